@@ -1,16 +1,15 @@
-"""How kernels are compiled."""
+"""How kernels are compiled.
+
+numba renews a cached kernel only when the kernel's own file changes. So a kernel may use kernels and constants of its
+own file alone, or it would keep old copies of them after an upgrade. A test holds every kernel to this.
+"""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
-from zlib import crc32
 
 import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-# numba checks only a kernel's own file, so after an upgrade it would keep old copies of the kernels that it calls.
-_SOURCES = crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
 
 
 def kernel(function: Function) -> Function:
@@ -24,8 +23,7 @@ def summing_kernel(function: Function) -> Function:
 
 
 def _compiled(function: Function, **options: Any) -> Function:
-    function.__qualname__ += f"_{_SOURCES:08x}"  # names its cache file
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options |= {"nogil": True, "error_model": "numpy"}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # neither the installation nor the home folder can hold a cache
