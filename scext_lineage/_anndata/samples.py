@@ -8,6 +8,7 @@ from anndata import AnnData
 
 from scext_lineage._anndata import messages
 from scext_lineage._anndata.cells import groups
+from scext_lineage._core.statistics.replicates import CONFOUNDED, nuisance, unexplained
 
 
 class Contrast(NamedTuple):
@@ -18,6 +19,8 @@ class Contrast(NamedTuple):
     rows: np.ndarray
     reference_rows: np.ndarray
     paired: bool
+    covariates: np.ndarray | None = None
+    """The share of each replicate's cells in each batch, `rows` first."""
 
 
 class Design(NamedTuple):
@@ -56,7 +59,9 @@ def read_replicates(adata: AnnData, sample: str, condition: str) -> tuple[np.nda
     )
 
 
-def read_design(adata: AnnData, sample: str, condition: str, reference: str | None = None) -> Design:
+def read_design(
+    adata: AnnData, sample: str, condition: str, reference: str | None = None, batch_key: str | None = None
+) -> Design:
     """Set each condition against the reference, by default the first. The same samples on both sides are paired."""
     codes, table = read_replicates(adata, sample, condition)
     rows = {name: np.flatnonzero(table["condition"] == name) for name in table["condition"].cat.categories}
@@ -78,4 +83,29 @@ def read_design(adata: AnnData, sample: str, condition: str, reference: str | No
         for name, own in rows.items()
         if name != base
     ]
+    if batch_key is not None:
+        shares = _batch_shares(adata, batch_key, codes)
+        contrasts = [_with_batches(contrast, shares, batch_key) for contrast in contrasts]
     return Design(codes, table, contrasts)
+
+
+def _batch_shares(adata: AnnData, batch_key: str, replicates: np.ndarray) -> np.ndarray:
+    batches, used = groups(adata, batch_key), replicates >= 0
+    if (batches.codes[used] < 0).any():
+        raise ValueError(f"`batch_key`: obs[{batch_key!r}] is missing for some cells. Fill in their batches.")
+    shape = (replicates.max() + 1, len(batches.categories))
+    counts = np.bincount(replicates[used] * shape[1] + batches.codes[used], minlength=np.prod(shape)).reshape(shape)
+    return counts / counts.sum(axis=1, keepdims=True)
+
+
+def _with_batches(contrast: Contrast, shares: np.ndarray, batch_key: str) -> Contrast:
+    covariates = shares[np.r_[contrast.rows, contrast.reference_rows]]
+    treated = (np.arange(len(covariates)) < len(contrast.rows)).astype(float)
+    rest, degrees = unexplained(treated, nuisance(len(treated), contrast.paired, covariates))
+    if rest @ rest <= CONFOUNDED or degrees < 2:
+        raise ValueError(
+            f"The batches in obs[{batch_key!r}] leave no replicated difference between {contrast.group!r} and "
+            f"{contrast.reference!r}: batches must hold samples of both. Without `batch_key` the test runs, but "
+            "cannot tell the batches' effect from the condition's."
+        )
+    return contrast._replace(covariates=covariates)

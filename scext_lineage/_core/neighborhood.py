@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from scext_lineage._core.trends.differences import ROUNDING
+from scext_lineage._core.statistics.differences import ROUNDING
 
 GENES_AT_ONCE = 2000
 

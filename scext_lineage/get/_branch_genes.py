@@ -12,10 +12,10 @@ from scext_lineage._anndata.expression import Expression, expression, gene_mask
 from scext_lineage._anndata.normalised import require_normalised, untransformed
 from scext_lineage._anndata.running import running
 from scext_lineage._anndata.trajectory import read_trajectory
-from scext_lineage._core.replicates import adjust
-from scext_lineage._core.trends.bins import bin_cells, stages
-from scext_lineage._core.trends.differences import Differences, group_differences, time_correlation
-from scext_lineage._core.trends.moments import Moments, group_moments
+from scext_lineage._core.statistics.bins import bin_cells, stages
+from scext_lineage._core.statistics.differences import Differences, group_differences, time_correlation
+from scext_lineage._core.statistics.moments import Moments, group_moments
+from scext_lineage._core.statistics.significance import adjust
 
 PSEUDOCOUNT = 1e-9
 """As in `sc.tl.rank_genes_groups`, so that fold changes agree with it."""

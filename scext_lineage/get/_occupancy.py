@@ -7,7 +7,8 @@ from anndata import AnnData
 from scext_lineage._anndata.routes import branch_codes
 from scext_lineage._anndata.samples import read_design, read_replicates
 from scext_lineage._anndata.trajectory import read_trajectory
-from scext_lineage._core.replicates import adjust, compare_shares
+from scext_lineage._core.statistics.replicates import compare_shares
+from scext_lineage._core.statistics.significance import adjust
 
 
 def branch_occupancy(adata: AnnData, sample: str, condition: str, *, key: str | None = None) -> pd.DataFrame:

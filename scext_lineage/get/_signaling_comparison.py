@@ -7,8 +7,8 @@ from anndata import AnnData
 from scext_lineage._anndata.running import RandomState, running, seed_from, whole_number
 from scext_lineage._anndata.samples import Contrast, read_design
 from scext_lineage._anndata.signaling import Names, channel_table, read_signaling, refuse_long_table
-from scext_lineage._core.replicates import adjust
 from scext_lineage._core.signaling.samples import compare_strengths, sample_strengths
+from scext_lineage._core.statistics.significance import adjust
 from scext_lineage._core.tasks import stream
 from scext_lineage.get._signaling import Level, chosen_at
 

@@ -13,9 +13,9 @@ from scext_lineage._anndata.expression import expression
 from scext_lineage._anndata.running import running, whole_number
 from scext_lineage._anndata.trajectory import read_trajectory
 from scext_lineage._anndata.values import cell_values
-from scext_lineage._core.trends.bins import bin_cells
-from scext_lineage._core.trends.curves import fit_curves, time_grid
-from scext_lineage._core.trends.moments import group_moments
+from scext_lineage._core.statistics.bins import bin_cells
+from scext_lineage._core.statistics.curves import fit_curves, time_grid
+from scext_lineage._core.statistics.moments import group_moments
 
 MOST_ROWS = 50_000_000
 

@@ -15,12 +15,12 @@ from scext_lineage._anndata.expression import Expression, expression, gene_mask
 from scext_lineage._anndata.markers import log_fold_changes, ranked_genes
 from scext_lineage._anndata.representation import DEFAULT_COMPONENTS, representation
 from scext_lineage._anndata.running import RandomState, running, seed_from, whole_number
-from scext_lineage._core.replicates import adjust
 from scext_lineage._core.soptsc.cluster_count import MOST_CHOSEN, THRESHOLD, support
 from scext_lineage._core.soptsc.clustering import CellGraph, Clustering, cluster
 from scext_lineage._core.soptsc.markers import find_markers
 from scext_lineage._core.soptsc.membership import confidence
 from scext_lineage._core.soptsc.similarity import default_neighbors
+from scext_lineage._core.statistics.significance import adjust
 
 TOOL = "soptsc_cluster"
 FEWEST_CELLS = 3

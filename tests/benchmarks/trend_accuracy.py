@@ -6,7 +6,7 @@ import pandas as pd
 from sections import DATA, run
 
 import scext_lineage as sl
-from scext_lineage._core.trends.curves import smooth
+from scext_lineage._core.statistics.curves import smooth
 
 SETS = ("deng", "joost", "olsson", "paul15", "pbmc3k", "treutlein")
 LEVELS = (0.05, 0.001)

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from scext_lineage._core.graph.neighbors import ranks_within
-from scext_lineage._core.replicates import Comparison, compare
 from scext_lineage._core.signaling.levels import Levels, Pair
 from scext_lineage._core.signaling.screen import screen
 from scext_lineage._core.signaling.spatial import Graph
+from scext_lineage._core.statistics.replicates import compare
+from scext_lineage._core.statistics.significance import Comparison
 from scext_lineage._core.tasks import Runner
 
 OFFSET = 0.25

@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import stdtr
 
-from scext_lineage._core.trends.differences import ROUNDING
-from scext_lineage._core.trends.moments import Moments, group_moments
+from scext_lineage._core.statistics.differences import mean_difference
+from scext_lineage._core.statistics.moments import Moments, group_moments
 
 SMALLEST_SHARE = 0.01
 
@@ -33,7 +32,7 @@ def find_markers(blocks: Iterable[Any], membership: np.ndarray, n_genes: int) ->
     weights = sums / shares.sum(axis=0, dtype=np.float64)[:, None]
     scores = weights - (weights.sum(axis=0) - weights) / (k - 1)
     rest = Moments(own.sizes.sum() - own.sizes, own.sums.sum(axis=0) - own.sums)
-    return Markers(scores, own.means, rest.means, _welch(own, rest))
+    return Markers(scores, own.means, rest.means, mean_difference(own, rest).pvalue)
 
 
 def _adding_up(blocks: Iterable[Any], shares: sparse.csr_array, sums: np.ndarray) -> Iterator[Any]:
@@ -44,14 +43,3 @@ def _adding_up(blocks: Iterable[Any], shares: sparse.csr_array, sums: np.ndarray
         sums += weighted.toarray() if sparse.issparse(weighted) else weighted
         start += block.shape[0]
         yield block
-
-
-def _welch(own: Moments, rest: Moments) -> np.ndarray:
-    """Two-sided p-values; 1 for a constant gene and for a side of one cell."""
-    n, m = own.sizes[:, None], rest.sizes[:, None]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        floor = ROUNDING * (own.means**2 + rest.means**2)
-        first, second = np.maximum(own.scatter / (n * (n - 1)), floor), np.maximum(rest.scatter / (m * (m - 1)), floor)
-        degrees = (first + second) ** 2 / (first**2 / (n - 1) + second**2 / (m - 1))
-        pvalues = 2 * stdtr(degrees, -np.abs(own.means - rest.means) / np.sqrt(first + second))
-    return np.nan_to_num(pvalues, nan=1)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, xlog1py
 
-from scext_lineage._core.trends.moments import CUBES, SQUARES, SUM, Moments
+from scext_lineage._core.statistics.moments import CUBES, SQUARES, SUM, Moments
+from scext_lineage._core.statistics.significance import Comparison, Summary, welch
 
 ROUNDING = 1e-12
 """A variance below this share of the mean square is rounding error: the feature is constant."""
@@ -38,6 +39,14 @@ def group_differences(moments: Moments) -> Differences:
     # Williams' correction for few expressing cells, and the usual one for few cells.
     deviance *= (1 - 1 / n_cells) / (1 + skew**2 * (n_groups + 1) / (6 * n_cells))
     return Differences(deviance, chdtrc(n_groups - 1, deviance), np.minimum(sizes @ shifts**2 / n_cells, 1), spread)
+
+
+def mean_difference(own: Moments, other: Moments) -> Comparison:
+    """Welch's test of each group of cells against its counterpart; a constant feature or a lone cell gives p = 1."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        sides = [Summary(s.sizes[:, None], s.means, s.scatter / (s.sizes[:, None] - 1)) for s in (own, other)]
+    found = welch(*sides, ROUNDING * (sides[0].mean ** 2 + sides[1].mean ** 2))
+    return Comparison(found.difference, np.nan_to_num(found.statistic), np.nan_to_num(found.pvalue, nan=1))
 
 
 def time_correlation(time: np.ndarray, moments: Moments, spread: np.ndarray) -> np.ndarray:

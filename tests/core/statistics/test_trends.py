@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, stats
 
-from scext_lineage._core.trends.bins import bin_cells, stages
-from scext_lineage._core.trends.curves import smooth
-from scext_lineage._core.trends.differences import group_differences
-from scext_lineage._core.trends.moments import group_moments
+from scext_lineage._core.statistics.bins import bin_cells, stages
+from scext_lineage._core.statistics.curves import smooth
+from scext_lineage._core.statistics.differences import group_differences
+from scext_lineage._core.statistics.moments import group_moments
 
 SHAPES = {
     "flat": lambda time: np.ones_like(time),

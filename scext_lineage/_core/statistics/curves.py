@@ -6,8 +6,8 @@ import numpy as np
 from scipy.interpolate import BSpline
 from scipy.ndimage import gaussian_filter1d
 
-from scext_lineage._core.trends.bins import bin_cells
-from scext_lineage._core.trends.moments import Moments, group_moments
+from scext_lineage._core.statistics.bins import bin_cells
+from scext_lineage._core.statistics.moments import Moments, group_moments
 
 MOST_SEGMENTS = 20
 CELLS_PER_SEGMENT = 8

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from scext_lineage._core.replicates import adjust, compare, compare_shares
+from scext_lineage._core.statistics.replicates import compare, compare_shares
+from scext_lineage._core.statistics.significance import adjust
 
 
 def test_equal_sides_get_welchs_test_and_pairs_the_paired_test():
@@ -38,3 +39,27 @@ def test_one_cell_a_sample_is_no_evidence():
 
 def test_adjustment_skips_tests_that_were_not_made():
     np.testing.assert_allclose(adjust(np.array([0.01, np.nan, 0.04])), [0.02, np.nan, 0.04])
+
+
+def test_covariates_give_the_linear_models_test():
+    rng = np.random.default_rng(0)
+    batch = np.array([0, 0, 0, 1, 0, 1, 1, 1, 1.0])
+    values = rng.normal(size=(9, 2)) + 5 * batch[:, None]
+    values[8, 1] = np.nan
+    found = compare(values[:4], values[4:], covariates=batch[:, None])
+    for column, n in enumerate((9, 8)):
+        model = np.column_stack([np.arange(9) < 4, np.ones(9), batch])[:n]
+        fit, squares, *_ = np.linalg.lstsq(model, values[:n, column])
+        t = fit[0] / np.sqrt(squares[0] / (n - 3) * np.linalg.inv(model.T @ model)[0, 0])
+        np.testing.assert_allclose(found.pvalue[column], 2 * stats.t.sf(abs(t), n - 3))
+    paired = compare(values[:4], values[4:8], paired=True, covariates=np.ones((8, 1)))
+    np.testing.assert_allclose(paired.pvalue, stats.ttest_rel(values[:4], values[4:8]).pvalue)
+
+
+def test_moderation_gains_power_at_the_nominal_error_rate():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(4, 8000)) / np.sqrt(rng.chisquare(6, 8000) / 6)
+    values[:2, :400] += 4
+    plain, moderated = (compare(values[:2], values[2:], moderated=m).pvalue for m in (False, True))
+    assert 0.035 < np.mean(moderated[400:] < 0.05) < 0.065
+    assert np.mean(moderated[:400] < 0.01) > 2 * np.mean(plain[:400] < 0.01)
