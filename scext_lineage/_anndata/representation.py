@@ -7,7 +7,7 @@ from scipy import sparse
 from scext_lineage._anndata import messages
 from scext_lineage._anndata.expression import Expression, expression, gene_mask
 from scext_lineage._anndata.running import whole_number
-from scext_lineage._core.pca import streamed_pca
+from scext_lineage._core.geometry.pca import principal_axes
 
 DEFAULT_COMPONENTS = 50
 
@@ -105,8 +105,6 @@ def _from_genes(
         raise ValueError(f"`n_pcs={n_pcs}`, but there are only {n_genes} genes. Lower `n_pcs`.")
     keep = np.ones(adata.n_obs, bool) if cells is None else np.isin(np.arange(adata.n_obs), cells)
     messages.inform(f"computing principal components of {n_genes:,} genes in adata.{source.name}")
-    return streamed_pca(
-        lambda: (block if cells is None else block[keep[rows]] for rows, block in source.chunks(columns)),
-        (int(keep.sum()), n_genes),
-        n_pcs or DEFAULT_COMPONENTS,
-    )
+    blocks = [sparse.csr_array(block[keep[rows]]) for rows, block in source.chunks(columns)]
+    points = sparse.vstack(blocks, format="csr")
+    return principal_axes(points, n_pcs or DEFAULT_COMPONENTS).project(points)

@@ -7,35 +7,16 @@ from numbers import Integral
 import numpy as np
 import scanpy as sc
 from anndata import AnnData
-from numba.core import event
 
 from scext_lineage._anndata import messages
-from scext_lineage._core.tasks import Runner, dask_client
-from scext_lineage._core.threads import using_threads
+from scext_lineage._core.parallel import dask_client, using_threads
 
 RandomState = int | np.random.Generator | np.random.RandomState | None
 
 
-class _CompileNotice(event.Listener):
-    """Explains the wait, once a process, when a kernel is not in numba's cache."""
-
-    given = False
-
-    def on_start(self, started: event.Event) -> None:
-        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("scext_lineage"):
-            self.given = True
-            messages.note("scext_lineage is compiling its kernels. This takes seconds, and later calls reuse them.")
-
-    def on_end(self, ended: event.Event) -> None:
-        pass
-
-
-_COMPILE_NOTICE = _CompileNotice()
-
-
 @contextmanager
-def running(adata: AnnData, n_jobs: int | None = None) -> Iterator[Runner]:
-    """Check that there are cells, and give the runner for one call's tasks."""
+def running(adata: AnnData, n_jobs: int | None = None) -> Iterator[None]:
+    """Check that there are cells, and set the workers and progress bars of one call."""
     if not isinstance(adata, AnnData):
         raise TypeError(f"Expected an AnnData, not {type(adata).__name__}. Wrap a matrix with `anndata.AnnData(X)`.")
     if adata.n_obs == 0:
@@ -44,8 +25,8 @@ def running(adata: AnnData, n_jobs: int | None = None) -> Iterator[Runner]:
         n_jobs = sc.settings.n_jobs if dask_client() is None else -1
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise ValueError(f"`n_jobs` must be a positive integer, or -1 for all cores, not {n_jobs!r}.")
-    with event.install_listener("numba:compile", _COMPILE_NOTICE), using_threads(int(n_jobs)):
-        yield Runner(int(n_jobs), show_progress=sc.settings.verbosity >= messages.WARNING)
+    with using_threads(int(n_jobs), show_progress=sc.settings.verbosity >= messages.WARNING):
+        yield
 
 
 def seed_from(random_state: RandomState) -> int:

@@ -8,7 +8,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from scext_lineage._anndata.running import RandomState, seed_from, whole_number
-from scext_lineage._core.pca import streamed_pca
+from scext_lineage._core.geometry.pca import principal_axes
 
 BLOCK_CELLS = 10_000
 DEPTH_PER_GENE = 4
@@ -76,7 +76,7 @@ def simulate(
     passed = np.zeros((len(parent), len(parent)))
     for child in range(1, len(parent)):
         passed[child] = passed[parent[child]] + (np.arange(len(parent)) == parent[child])
-    blocks = _expression(branch, progress, passed, length, n_genes, rng)
+    values = sparse.vstack(_expression(branch, progress, passed, length, n_genes, rng), format="csr")
     sample = rng.integers(3, size=n_cells) + 3 * (rng.random(n_cells) < np.where(branch == len(parent) - 1, 0.25, 0.55))
     obs = {
         "cell_type": pd.Categorical.from_codes(branch, names),
@@ -86,10 +86,10 @@ def simulate(
         "condition": pd.Categorical.from_codes(sample // 3, ["control", "treated"]),
     }
     return AnnData(
-        sparse.csr_matrix(sparse.vstack(blocks, format="csr")),
+        sparse.csr_matrix(values),
         obs=pd.DataFrame(obs, index=[f"cell{number}" for number in range(n_cells)]),
         var=pd.DataFrame(index=[*(f"gene{number}" for number in range(n_genes - len(SIGNAL))), *SIGNAL]),
-        obsm={"X_pca": streamed_pca(lambda: iter(blocks), (n_cells, n_genes), min(50, n_cells - 1))},
+        obsm={"X_pca": principal_axes(values, min(50, n_cells - 1)).project(values)},
         uns={"lineage_edges": np.array(names, object)[np.column_stack([parent[1:], np.arange(1, len(parent))])]},
     )
 

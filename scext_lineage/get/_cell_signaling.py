@@ -130,6 +130,6 @@ def titled_totals(
 def mean_totals(adata: AnnData, inputs: Inputs) -> np.ndarray:
     """Return the analysed cells by `SIDES`, for the mean of the inputs' pairs."""
     as_one_pathway = [pair._replace(pathway=0) for pair in inputs.pairs]
-    with running(adata) as runner:
-        found = screen(inputs.levels, as_one_pathway, np.zeros(len(inputs.cells)), inputs.graph, runner, test=False)
+    with running(adata):
+        found = screen(inputs.levels, as_one_pathway, np.zeros(len(inputs.cells)), inputs.graph, test=False)
     return np.column_stack([found.sent[0], found.received[0]])

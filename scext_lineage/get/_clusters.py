@@ -8,7 +8,7 @@ from scipy import sparse
 from scext_lineage._anndata import store
 from scext_lineage._anndata.cells import groups
 from scext_lineage._anndata.running import whole_number
-from scext_lineage._core.graph.neighbors import ranks_within
+from scext_lineage._core.geometry.groups import ranks_within
 from scext_lineage._core.soptsc.metacells import contracted
 
 MOST_BINS = 5000

@@ -13,7 +13,6 @@ from scext_lineage._core.pcreode.geometry import distances
 from scext_lineage._core.pcreode.score import score_matrix
 from scext_lineage._core.pcreode.tables import restored
 from scext_lineage._core.pcreode.tree import Tree, tree_of
-from scext_lineage._core.tasks import Runner
 from scext_lineage.get._tree import edges, nodes
 
 if TYPE_CHECKING:
@@ -170,7 +169,7 @@ def tree_score(a: "igraph.Graph", b: "igraph.Graph", *, unit: float | None = Non
     trees = [_checked_tree(graph, name) for graph, name in ((a, "a"), (b, "b"))]
     if trees[0].positions.shape[1] != trees[1].positions.shape[1]:
         raise ValueError("The two trees lie in different spaces. Get both with the same `use_rep`.")
-    return float(score_matrix(trees, Runner(), unit)[0, 1])
+    return float(score_matrix(trees, unit)[0, 1])
 
 
 def _checked_tree(graph: "igraph.Graph", name: str) -> Tree:

@@ -7,9 +7,9 @@ from anndata import AnnData
 from scext_lineage._anndata.running import RandomState, running, seed_from, whole_number
 from scext_lineage._anndata.samples import Contrast, read_design
 from scext_lineage._anndata.signaling import Names, channel_table, read_signaling, refuse_long_table
+from scext_lineage._core.parallel import stream
 from scext_lineage._core.signaling.samples import compare_strengths, sample_strengths
 from scext_lineage._core.statistics.significance import adjust
-from scext_lineage._core.tasks import stream
 from scext_lineage.get._signaling import Level, chosen_at
 
 SAMPLES_PER_ROW = 10
@@ -85,14 +85,14 @@ def signaling_comparison(
     refuse_long_table(n_rows, sizes, "Choose fewer pairs with `pathway`, `ligand` or `receptor`.")
     names = chosen[["pathway", "ligand", "receptor"]] if level == "pairs" else chosen[["pathway"]].drop_duplicates()
     rng, tables = stream(seed_from(random_state)), []
-    with running(adata, n_jobs) as runner:
+    with running(adata, n_jobs):
         cells, levels, pairs, graph = result.inputs(chosen)
         codes, samples = result.labels.codes[cells].astype(np.intp), design.codes[cells]
         for contrast in design.contrasts:
             sides = [
                 [np.flatnonzero(samples == row) for row in rows] for rows in (contrast.rows, contrast.reference_rows)
             ]
-            strengths = sample_strengths(levels, pairs, graph, codes, sides, rng, runner, min_cells=min_cells)
+            strengths = sample_strengths(levels, pairs, graph, codes, sides, rng, min_cells=min_cells)
             if level == "pathways":
                 strengths = np.stack(
                     [strengths[:, chosen["pathway"] == name].mean(axis=1) for name in names["pathway"]], 1

@@ -9,9 +9,9 @@ from scext_lineage._anndata.expression import Expression, expression
 from scext_lineage._anndata.normalised import require_normalised
 from scext_lineage._anndata.representation import representation
 from scext_lineage._anndata.running import RandomState, running, seed_from, whole_number
-from scext_lineage._core.graph.neighbors import neighbors
+from scext_lineage._core.geometry.neighbors import neighbors
 from scext_lineage._core.neighborhood import fewest_connecting, variance_ratio
-from scext_lineage._core.tasks import stream
+from scext_lineage._core.parallel import stream
 from scext_lineage.pp._target import target
 
 MOST_NEIGHBORS = 15

@@ -129,7 +129,7 @@ def pcreode(
     >>> sorted(adata.obsm["pcreode_fates"])
     ['Alpha', 'Beta', 'Gamma']
     """
-    with running(adata, n_jobs) as runner:
+    with running(adata, n_jobs):
         key = store.checked_key(adata, "pcreode", key_added, copy=copy)
         require_unique_names(adata)
         seed, n_runs = seed_from(random_state), whole_number("n_runs", n_runs, least=1, most=MOST_RUNS)
@@ -149,9 +149,7 @@ def pcreode(
             adata, cells=kept, use_rep=use_rep, n_pcs=n_pcs, layer=layer, use_raw=use_raw, mask_var=mask_var
         )
 
-        grown = grow_ensemble(
-            points, n_runs=n_runs, ends=ends, protected=protected, thresholds=thresholds, seed=seed, runner=runner
-        )
+        grown = grow_ensemble(points, n_runs=n_runs, ends=ends, protected=protected, thresholds=thresholds, seed=seed)
         topology, representatives = topologies(grown.scores)
         params = {
             "root": names[roots[0]] if root is None and roots is not None else root,

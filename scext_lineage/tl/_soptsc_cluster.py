@@ -111,7 +111,7 @@ def soptsc_cluster(
     >>> list(sc.get.rank_genes_groups_df(adata, "0", key="soptsc_markers"))
     ['names', 'scores', 'logfoldchanges', 'pvals', 'pvals_adj']
     """
-    with running(adata, n_jobs) as runner:
+    with running(adata, n_jobs):
         key = store.checked_key(adata, TOOL, key_added, copy=copy)
         kept = cell_mask(adata, mask_obs)
         n_cells = adata.n_obs if kept is None else len(kept)
@@ -128,7 +128,7 @@ def soptsc_cluster(
 
         inputs = crc32(np.ascontiguousarray(points), crc32(repr((points.shape, settings)).encode()))
         earlier = _reusable_graph(adata, key, inputs, kept)
-        found = cluster(points, n_clusters=n_clusters, runner=runner, graph=earlier, **settings)
+        found = cluster(points, n_clusters=n_clusters, graph=earlier, **settings)
         names = [str(number) for number in range(found.membership.shape[1])]
         labels = pd.Categorical.from_codes(found.membership.argmax(axis=1), names)
         markers = {} if source is None else _markers(adata, key, source, columns, kept, found.membership, layer)

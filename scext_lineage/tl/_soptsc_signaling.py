@@ -106,7 +106,7 @@ def soptsc_signaling(
     >>> sl.get.signaling(adata, pathway="Wnt").loc[0, ["ligand", "source", "target"]].tolist()
     ['Wnt4', 'Gamma', 'Stem']
     """
-    with running(adata, n_jobs) as runner:
+    with running(adata, n_jobs):
         key = store.checked_key(adata, "soptsc_signaling", key_added, copy=copy)
         if scale not in (None, "max"):
             raise ValueError(f"`scale` must be None or 'max', not {scale!r}.")
@@ -120,7 +120,7 @@ def soptsc_signaling(
         graph = signal_input.read_graph(adata, neighbors_key, kept)
         levels = signal_input.read_levels(source, genes, kept, scale)
         signal_input.refuse_unit_variance(source, levels)
-        found = screen(levels, pairs, labels.codes, graph, runner)
+        found = screen(levels, pairs, labels.codes, graph)
 
     interactions, tags = interaction_table(rows), signal_input.cell_tags(adata, kept)
     name, columns = f"{key}_signaling", make_index_unique(pd.Index([n.replace("/", "|") for n in names], object))

@@ -97,7 +97,7 @@ def liana(adata):
 
 
 def own_neighbors(adata):
-    from scext_lineage._core.graph.neighbors import neighbors
+    from scext_lineage._core.geometry.neighbors import neighbors
 
     return neighbors(adata.obsm["X_pca"][:, :15], 15).indices
 

@@ -13,8 +13,8 @@ import pytest
 from distributed import Client, LocalCluster
 from pipeline import ROOT, assert_same_tables, run_tools, stored_tables
 
+from scext_lineage._core.parallel import run_tasks, using_threads
 from scext_lineage._core.signaling import screen
-from scext_lineage._core.tasks import Runner
 
 TESTS = Path(__file__).parents[1]
 
@@ -98,8 +98,8 @@ class TestDask:
             time.sleep(0.2)
             return os.getpid(), array.ctypes.data
 
-        with joblib.parallel_config(backend="dask", client=cluster):
-            copies = set(Runner(-1).map(identity, range(12), np.arange(1e6), label=""))
+        with joblib.parallel_config(backend="dask", client=cluster), using_threads(-1):
+            copies = set(run_tasks(identity, range(12), np.arange(1e6), label=""))
         assert len(copies) == len(dict(copies))
         assert os.getpid() not in dict(copies)
 
@@ -110,7 +110,7 @@ class TestDask:
                 os._exit(1)
             return array[number]
 
-        with joblib.parallel_config(backend="dask", client=cluster):
-            found = Runner(-1).map(fatal_once, range(20), np.arange(1e6), tmp_path / "killed", label="")
+        with joblib.parallel_config(backend="dask", client=cluster), using_threads(-1):
+            found = run_tasks(fatal_once, range(20), np.arange(1e6), tmp_path / "killed", label="")
         assert (tmp_path / "killed").exists()
         assert found == list(range(20))

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scext_lineage._core.graph.copies import with_few_copies
-from scext_lineage._core.graph.neighbors import nearest, neighbors, ranks_within
+from scext_lineage._core.geometry.copies import with_few_copies
+from scext_lineage._core.geometry.groups import ranks_within
+from scext_lineage._core.geometry.neighbors import nearest, neighbors
 from scext_lineage._core.graph.resampled import SHORTEST_EDGE, ResampledGraph, resampled_graphs
-from scext_lineage._core.threads import in_threads
+from scext_lineage._core.parallel import in_threads
 
 MOST_LANDMARKS = 1500
 LANDMARKS_PER_STRATUM = 15

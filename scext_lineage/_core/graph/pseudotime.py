@@ -5,7 +5,7 @@ import numpy as np
 from scext_lineage._core.graph.landmarks import Landmarks, place_landmarks
 from scext_lineage._core.graph.paths import remoteness, shortest_paths
 from scext_lineage._core.graph.resampled import ResampledGraph
-from scext_lineage._core.threads import in_threads
+from scext_lineage._core.parallel import in_threads
 
 STARTING_NODES = 8
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scext_lineage._core.compiled import kernel
-from scext_lineage._core.graph.neighbors import nearest
+from scext_lineage._core.geometry.neighbors import nearest
 
 MOST_NEIGHBORS = 20
 PASSES = 2

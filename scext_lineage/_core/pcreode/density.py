@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from scext_lineage._core.compiled import kernel
+from scext_lineage._core.parallel import in_threads, slices
 from scext_lineage._core.pcreode.geometry import distances
-from scext_lineage._core.threads import in_threads, slices
 
 PROBES = 200
 SHARE_IN_RADIUS = 0.02

@@ -5,15 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scext_lineage._core.graph.neighbors import nearest
+from scext_lineage._core.geometry.neighbors import nearest
 from scext_lineage._core.graph.paths import remoteness
+from scext_lineage._core.parallel import run_tasks, slices, stream
 from scext_lineage._core.pcreode.density import Thresholds
 from scext_lineage._core.pcreode.pool import Pool, make_pool, sampled_cells
 from scext_lineage._core.pcreode.run import EndStates, Run, down_sampled, graphs, one_run
 from scext_lineage._core.pcreode.score import score_matrix
 from scext_lineage._core.pcreode.space import principal_coordinates, signal_weights, weighted
-from scext_lineage._core.tasks import Runner, stream
-from scext_lineage._core.threads import slices
 
 RUNS_PER_TASK = 5
 SURVEYED_CELLS = 600
@@ -41,7 +40,6 @@ def grow_ensemble(
     protected: Sequence[np.ndarray] = (),
     thresholds: tuple[float | None, float | None, float | None] = (None, None, None),
     seed: int = 0,
-    runner: Runner,
 ) -> Ensemble:
     """Build and score `n_runs` trees. Here `ends` names cells by their rows in `points`."""
     rng = stream(seed, 0)
@@ -58,8 +56,8 @@ def grow_ensemble(
     ends = ends._replace(groups=tuple(rows[: len(ends.groups)]), root=None if ends.root is None else rows[-1])
 
     batches = [range(n_runs)[part] for part in slices(n_runs, RUNS_PER_TASK)]
-    runs = [run for batch in runner.map(_runs, batches, seed, ends, pool, label="p-Creode runs") for run in batch]
-    scores = score_matrix([run.tree for run in runs], runner)
+    runs = [run for batch in run_tasks(_runs, batches, seed, ends, pool, label="p-Creode runs") for run in batch]
+    scores = score_matrix([run.tree for run in runs])
     return Ensemble(coordinates, weights, *_survey(points, pool, rng, as_in_paper), pool.thresholds, runs, scores)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scext_lineage._core.graph.neighbors import neighbors
+from scext_lineage._core.geometry.neighbors import neighbors
 from scext_lineage._core.pcreode.geometry import distances
 from scext_lineage._core.pcreode.tree import Tree
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from scext_lineage._core.compiled import kernel
-from scext_lineage._core.graph.neighbors import smallest_in_rows
+from scext_lineage._core.geometry.neighbors import smallest_in_rows
 from scext_lineage._core.graph.paths import Graph
 from scext_lineage._core.graph.spanning import spanning_edges
 

@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from scext_lineage._core.graph.layout import tree_layout
+from scext_lineage._core.parallel import in_threads, slices, stream
 from scext_lineage._core.pcreode.gaps import bridges_and_loops
 from scext_lineage._core.pcreode.geometry import distances
 from scext_lineage._core.pcreode.run import Run
 from scext_lineage._core.pcreode.support import Support, support
 from scext_lineage._core.pcreode.tree import Projection, Tree, tree_of
-from scext_lineage._core.tasks import stream
-from scext_lineage._core.threads import in_threads, slices
 
 BLOCK_CELLS = 4096
 SAMPLED_PER_NODE = 40

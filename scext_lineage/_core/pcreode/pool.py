@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scext_lineage._core.graph.copies import with_few_copies
+from scext_lineage._core.geometry.copies import with_few_copies
 from scext_lineage._core.pcreode import density as densities
 from scext_lineage._core.pcreode.denoising import denoise
 from scext_lineage._core.pcreode.density import Thresholds

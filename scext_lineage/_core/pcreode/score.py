@@ -8,10 +8,9 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
 from scext_lineage._core.compiled import summing_kernel
+from scext_lineage._core.parallel import run_tasks, slices
 from scext_lineage._core.pcreode.geometry import distances
 from scext_lineage._core.pcreode.tree import Tree
-from scext_lineage._core.tasks import Runner
-from scext_lineage._core.threads import slices
 
 TREES_PER_TASK = 10
 SAME_TOPOLOGY = 0.6  # a fork more or less adds about 1 to the score, and a shifted node far less
@@ -28,7 +27,7 @@ class _Tables(NamedTuple):
     forks: np.ndarray
 
 
-def score_matrix(trees: Sequence[Tree], runner: Runner, unit: float | None = None) -> np.ndarray:
+def score_matrix(trees: Sequence[Tree], unit: float | None = None) -> np.ndarray:
     """Return the score of every two trees, with distances in `unit`: by default their mean branch length."""
     sizes = np.array([len(tree.parent) for tree in trees])
     tables = _Tables(
@@ -39,7 +38,7 @@ def score_matrix(trees: Sequence[Tree], runner: Runner, unit: float | None = Non
         np.concatenate([_fork_counts(tree).ravel() for tree in trees]),
     )
     batches = [range(len(trees))[part] for part in slices(len(trees), TREES_PER_TASK)]
-    terms = np.concatenate(runner.map(_terms_against, batches, tables, label="scoring"))
+    terms = np.concatenate(run_tasks(_terms_against, batches, tables, label="scoring"))
     branch_length = np.array([tree.lengths().sum() / max((tree.degree != 2).sum() - 1, 1) for tree in trees])
     units = (branch_length[:, None] + branch_length) / 2 if unit is None else unit
     scores = terms[:, 0] / np.maximum(units, 1e-30) + terms[:, 1]

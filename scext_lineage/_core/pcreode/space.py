@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scext_lineage._core.graph.neighbors import nearest
+from scext_lineage._core.geometry.neighbors import nearest
 
 MOST_AXES = 50
 MOST_WEIGHTED_AXES = 20

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from scext_lineage._core.compiled import kernel
-from scext_lineage._core.threads import in_threads
+from scext_lineage._core.parallel import in_threads
 
 PART_VALUES = 1 << 22
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from scext_lineage._core.graph.neighbors import ranks_within
+from scext_lineage._core.geometry.groups import ranks_within
+from scext_lineage._core.parallel import tracked
 from scext_lineage._core.signaling.levels import Levels, Pair
 from scext_lineage._core.signaling.screen import screen
 from scext_lineage._core.signaling.spatial import Graph
 from scext_lineage._core.statistics.replicates import compare
 from scext_lineage._core.statistics.significance import Comparison
-from scext_lineage._core.tasks import Runner
 
 OFFSET = 0.25
 """Added before taking logarithms, as a share of the channel's mean over the samples of both conditions."""
@@ -42,7 +42,6 @@ def sample_strengths(
     codes: np.ndarray,
     sides: Sequence[Sequence[np.ndarray]],
     rng: np.random.Generator,
-    runner: Runner,
     *,
     min_cells: int,
 ) -> np.ndarray:
@@ -54,7 +53,7 @@ def sample_strengths(
     members = thinned if graph is None else [cells for side in sides for cells in side]
     pairs = [pair._replace(pathway=-1) for pair in pairs]
     strengths = np.full((len(members), len(pairs), n_groups, n_groups), np.nan, np.float32)
-    for sample, own in enumerate(runner.track(levels.split(members), len(members), label="samples")):
+    for sample, own in enumerate(tracked(levels.split(members), len(members), label="samples")):
         cells = members[sample]
         if not len(cells):
             continue
@@ -66,7 +65,7 @@ def sample_strengths(
                 graph.among(cells, sends),
                 len(cells) / levels.n_cells * sizes / np.bincount(numbers, sends),
             )
-        found = screen(own, pairs, numbers, within, Runner(runner.n_jobs), test=False).pairs.strength * factor[:, None]
+        found = screen(own, pairs, numbers, within, test=False).pairs.strength * factor[:, None]
         found[:, sizes < min_cells] = found[:, :, sizes < min_cells] = np.nan
         strengths[sample][:, present[:, None], present] = found
     return strengths

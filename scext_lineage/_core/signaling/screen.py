@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from scext_lineage._core.parallel import run_tasks
 from scext_lineage._core.signaling import significance, spatial
 from scext_lineage._core.signaling.levels import Levels, Pair
 from scext_lineage._core.signaling.spatial import Contacts, Graph
 from scext_lineage._core.signaling.tails import BINS, joint_histogram
 from scext_lineage._core.signaling.totals import pair_totals
-from scext_lineage._core.tasks import Runner
 
 USUAL_TASKS = 24
 LEAST_TASK_WORK, MOST_TASK_WORK = 1_000_000, 50_000_000
@@ -42,7 +42,7 @@ class _Batch(NamedTuple):
 
 
 def screen(
-    levels: Levels, pairs: Sequence[Pair], codes: np.ndarray, graph: Graph | None, runner: Runner, *, test: bool = True
+    levels: Levels, pairs: Sequence[Pair], codes: np.ndarray, graph: Graph | None, *, test: bool = True
 ) -> Screen:
     """Score every pair between the groups in `codes`, none of which may be empty. Pathways are numbered from 0."""
     codes = codes.astype(np.int32)
@@ -55,7 +55,7 @@ def screen(
     tasks = [[pairs[number] for number in part] for part in np.array_split(order, n_tasks)]
     between = spatial.contacts(graph, codes, len(sizes)) if graph is not None and test else None
     shared = (*levels, codes, sizes, *(graph or (None, None)), between, test)
-    batches = runner.map(_score, tasks, *shared, label="signaling")
+    batches = run_tasks(_score, tasks, *shared, label="signaling")
 
     restored = np.argsort(order)
     channels = Channels(

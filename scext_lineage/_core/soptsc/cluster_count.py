@@ -6,11 +6,11 @@ import numpy as np
 from scipy.cluster.hierarchy import ClusterNode, linkage, to_tree
 from scipy.special import ndtr, ndtri
 
-from scext_lineage._core.graph.neighbors import group_means
+from scext_lineage._core.geometry.groups import group_means
+from scext_lineage._core.parallel import run_tasks
 from scext_lineage._core.soptsc.factorisation import CoarseGraph, coarse_factor
 from scext_lineage._core.soptsc.membership import stratified_sample
 from scext_lineage._core.soptsc.metacells import renumbered
-from scext_lineage._core.tasks import Runner
 
 THRESHOLD = 0.08
 """An eigenvalue is about the share of its similarity that a further cluster would have with the others."""
@@ -67,11 +67,11 @@ def support(eigenvalues: np.ndarray) -> np.ndarray:
     return np.diff(below, append=1)
 
 
-def consensus_bounds(graph: CoarseGraph, sizes: np.ndarray, runner: Runner) -> Bounds:
+def consensus_bounds(graph: CoarseGraph, sizes: np.ndarray) -> Bounds:
     """Factorise for each k, and read the bounds from the truncated consensus of the runs. `sizes` counts cells."""
     counts = [k for k in CONSENSUS_RUNS if k <= len(sizes)] or [1]
     leading = graph.eigenvectors[:, : counts[-1]].copy()
-    runs = runner.map(_labels, counts, graph.similarity, graph.degrees, leading, label="candidate k")
+    runs = run_tasks(_labels, counts, graph.similarity, graph.degrees, leading, label="candidate k")
     patterns, pattern = np.unique(np.column_stack(runs), axis=0, return_inverse=True)
     cells = np.bincount(pattern.ravel(), sizes)  # cells with the same labels in every run are one weighted row
     consensus = (patterns[:, None] == patterns).mean(axis=2)

@@ -5,14 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from scext_lineage._core.graph.neighbors import neighbors
+from scext_lineage._core.geometry.neighbors import neighbors
 from scext_lineage._core.soptsc.cluster_count import Bounds, chosen_count, consensus_bounds
 from scext_lineage._core.soptsc.factorisation import cell_factor, coarse_graph
 from scext_lineage._core.soptsc.features import principal_components, weighted_features
 from scext_lineage._core.soptsc.membership import memberships
 from scext_lineage._core.soptsc.metacells import METACELLS, metacells
 from scext_lineage._core.soptsc.similarity import before_gap, on_neighbors, self_representation, similarity_matrix
-from scext_lineage._core.tasks import Runner
 
 
 class CellGraph(NamedTuple):
@@ -40,7 +39,6 @@ def cluster(
     n_neighbors: int,
     error_weight: float,
     seed: int,
-    runner: Runner,
     graph: CellGraph | None = None,
 ) -> Clustering:
     """Cluster the rows of `points`. `graph` is that of an earlier call that differed only in `n_clusters`."""
@@ -49,7 +47,7 @@ def cluster(
     features = weighted_features(components, for_features)
     if graph is None:
         indices, distances = found = neighbors(features, n_neighbors)
-        weights = self_representation(features, indices, before_gap(found), error_weight, for_graph, runner)
+        weights = self_representation(features, indices, before_gap(found), error_weight, for_graph)
         graph = CellGraph(similarity_matrix(weights, indices), on_neighbors(distances, indices))
 
     groups = metacells(features, graph.similarity, METACELLS, for_groups)
@@ -57,7 +55,7 @@ def cluster(
         raise ValueError(f"`n_clusters={n_clusters}` is more than these cells can be split into, {groups.max() + 1}.")
     coarse = coarse_graph(graph.similarity, features, groups)
     chosen = chosen_count(coarse, groups, components, for_count)
-    bounds = consensus_bounds(coarse, np.bincount(groups), runner)
+    bounds = consensus_bounds(coarse, np.bincount(groups))
     shares = memberships(features, cell_factor(graph.similarity, groups, coarse, n_clusters or chosen), for_shares)
     order = np.argsort(-np.bincount(shares.argmax(axis=1)), kind="stable")
     return Clustering(graph, shares.take(order, axis=1), chosen, coarse.eigenvalues, bounds)

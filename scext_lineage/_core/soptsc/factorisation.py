@@ -7,10 +7,10 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.spatial.distance import cdist
 
-from scext_lineage._core.graph.neighbors import group_means, members
+from scext_lineage._core.geometry.groups import group_means, members
+from scext_lineage._core.parallel import in_threads, slices
 from scext_lineage._core.soptsc.features import unit_rows
 from scext_lineage._core.soptsc.metacells import contracted
-from scext_lineage._core.threads import in_threads, slices
 
 BACKGROUND = 1e-3
 KMEANS_STEPS = 15

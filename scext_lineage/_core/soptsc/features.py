@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from scext_lineage._core.graph.neighbors import neighbors
-from scext_lineage._core.pca import streamed_pca
+from scext_lineage._core.geometry.neighbors import neighbors
+from scext_lineage._core.geometry.pca import principal_axes
 
 MOST_COMPONENTS = 50
 MOST_SAMPLED = 3000
@@ -20,7 +20,7 @@ def principal_components(points: np.ndarray) -> np.ndarray:
         return np.zeros((len(points), 1), np.float32)
     points /= max(points.max(), -points.min())
     if points.shape[1] > 4 * MOST_COMPONENTS:
-        points = streamed_pca(lambda: iter([points]), (len(points), points.shape[1]), MOST_COMPONENTS)
+        points = principal_axes(points, MOST_COMPONENTS).project(points)
     variances, axes = np.linalg.eigh((points.T @ points).astype(np.float64) / len(points))
     kept = np.flatnonzero(variances > NEGLIGIBLE * variances[-1])[::-1][:MOST_COMPONENTS]
     return points @ (axes[:, kept] / np.sqrt(variances[kept].sum())).astype(np.float32)

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from scext_lineage._core.geometry.groups import members
 from scext_lineage._core.graph.landmarks import Landmarks
-from scext_lineage._core.graph.neighbors import members
 from scext_lineage._core.graph.paths import remoteness
 from scext_lineage._core.graph.resampled import ResampledGraph
+from scext_lineage._core.parallel import in_threads
 from scext_lineage._core.soptsc.metacells import contracted
-from scext_lineage._core.threads import in_threads
 
 SEARCHED_NODES_PER_GRAPH = 25_000
 MOST_SOURCES = 8

@@ -5,7 +5,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from scext_lineage._core.compiled import kernel
-from scext_lineage._core.graph.neighbors import group_means, nearest
+from scext_lineage._core.geometry.groups import group_means
+from scext_lineage._core.geometry.neighbors import nearest
 
 METACELLS = 500
 SAMPLED_PER_GROUP = 24

@@ -9,10 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from scext_lineage._core.compiled import summing_kernel
-from scext_lineage._core.graph.neighbors import Neighbors, members
+from scext_lineage._core.geometry.groups import members
+from scext_lineage._core.geometry.neighbors import Neighbors
+from scext_lineage._core.parallel import in_threads, run_tasks, slices
 from scext_lineage._core.soptsc.metacells import kmeans_groups
-from scext_lineage._core.tasks import Runner
-from scext_lineage._core.threads import in_threads, slices
 
 PATCH_CELLS = 64
 MOST_STEPS = 24
@@ -56,12 +56,11 @@ def self_representation(
     counts: np.ndarray,
     error_weight: float,
     rng: np.random.Generator,
-    runner: Runner,
 ) -> np.ndarray:
     """Return each cell's weights on the first `counts` of its neighbours. The features' rows have unit length."""
     n_cells, k = indices.shape
     parts = slices(n_cells, TASK_CELLS)
-    weights = np.vstack(runner.map(_rows_alone, parts, features, indices, counts, error_weight, label="similarity"))
+    weights = np.vstack(run_tasks(_rows_alone, parts, features, indices, counts, error_weight, label="similarity"))
     if not (steps := min(MOST_STEPS, CELL_STEPS // n_cells)):
         return weights
     patches = members(kmeans_groups(features, max(1, n_cells // PATCH_CELLS), rng))

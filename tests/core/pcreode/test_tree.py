@@ -13,7 +13,6 @@ from scext_lineage._core.graph.layout import tree_layout
 from scext_lineage._core.pcreode.alignment import evenly_spaced, relaxed
 from scext_lineage._core.pcreode.score import score_matrix, topologies
 from scext_lineage._core.pcreode.tree import tree_of
-from scext_lineage._core.tasks import Runner
 
 
 def random_tree(seed):
@@ -27,7 +26,7 @@ trees = st.builds(random_tree, st.integers(0, 10_000))
 
 
 def score(a, b, unit=None):
-    return score_matrix([a, b], Runner(), unit)[0, 1]
+    return score_matrix([a, b], unit)[0, 1]
 
 
 def directed_score(a, b):
@@ -61,7 +60,7 @@ def test_score_is_symmetric_free_of_units_and_zero_for_the_same_tree(a, b):
 def test_best_tree_does_not_depend_on_the_order_of_the_runs():
     ensemble = [random_tree(seed) for seed in range(25)]
     orders = [np.random.default_rng(seed).permutation(25) for seed in range(4)]
-    winners = {order[topologies(score_matrix([ensemble[i] for i in order], Runner()))[1][0]] for order in orders}
+    winners = {order[topologies(score_matrix([ensemble[i] for i in order]))[1][0]] for order in orders}
     assert len(winners) == 1
 
 
@@ -70,7 +69,7 @@ def test_topologies_separate_a_line_from_a_fork():
     points = np.array([[0, 0], [1, 0], [2, 0], [3, 1], [4, 2], [3, -1], [4, -2]])
     edges = np.array([[0, 1], [1, 2], [2, 3], [3, 4], [2, 5], [5, 6]])
     ensemble = [tree_of(points + rng.normal(0, 0.05, (7, 2)), edges[: 6 if n % 3 else 4])[0] for n in range(12)]
-    of_run, representatives = topologies(score_matrix(ensemble, Runner()))
+    of_run, representatives = topologies(score_matrix(ensemble))
     assert list(of_run) == [1, 0, 0] * 4
     assert list(of_run[representatives]) == [0, 1]
 

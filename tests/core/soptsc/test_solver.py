@@ -6,13 +6,12 @@ import pytest
 from scipy import sparse
 
 import scext_lineage as sl
-from scext_lineage._core.graph.neighbors import neighbors
+from scext_lineage._core.geometry.neighbors import neighbors
 from scext_lineage._core.soptsc import cluster_count
 from scext_lineage._core.soptsc.factorisation import coarse_factor, coarse_graph, factorised
 from scext_lineage._core.soptsc.features import principal_components, weighted_features
 from scext_lineage._core.soptsc.metacells import contracted
 from scext_lineage._core.soptsc.similarity import on_neighbors, self_representation, similarity_matrix
-from scext_lineage._core.tasks import Runner
 
 
 def solved(n_cells, k, error_weight=0.5, seed=0):
@@ -20,7 +19,7 @@ def solved(n_cells, k, error_weight=0.5, seed=0):
     points = sl.datasets.simulate(n_cells, n_genes=100, random_state=seed).obsm["X_pca"][:, :10]
     features = weighted_features(principal_components(points), rng)
     indices = neighbors(features, k).indices
-    return features, indices, self_representation(features, indices, np.full(n_cells, k), error_weight, rng, Runner())
+    return features, indices, self_representation(features, indices, np.full(n_cells, k), error_weight, rng)
 
 
 @pytest.mark.parametrize(("n_cells", "k", "error_weight"), [(50, 7, 0.5), (60, 10, 2.0), (140, 7, 0.5)])
@@ -67,6 +66,6 @@ def test_bounds_are_those_of_the_dense_consensus_matrix():
     consensus[consensus <= cluster_count.TRUNCATION] = 0
     degrees = consensus.sum(axis=1)
     expected = np.linalg.eigvalsh(np.eye(120) - consensus / np.sqrt(np.outer(degrees, degrees)))
-    bounds = cluster_count.consensus_bounds(graph, np.ones(120), Runner())
+    bounds = cluster_count.consensus_bounds(graph, np.ones(120))
     np.testing.assert_allclose(bounds.eigenvalues[:15], expected[:15], atol=1e-9)
     assert (bounds.lower, bounds.upper) == ((expected < 1e-5).sum(), np.diff(expected).argmax() + 1)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scext_lineage._core.tasks import stream
+from scext_lineage._core.parallel import stream
 
 MOST_COPIES = 3
 SAME_PLACE = 1e-4

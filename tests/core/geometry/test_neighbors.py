@@ -9,8 +9,8 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 import scext_lineage as sl
-from scext_lineage._core.graph.neighbors import MOST_EXACT, nearest, neighbors
-from scext_lineage._core.pca import streamed_pca
+from scext_lineage._core.geometry.neighbors import MOST_EXACT, nearest, neighbors
+from scext_lineage._core.geometry.pca import principal_axes
 
 
 @given(st.integers(1, 200), st.integers(1, 20), st.integers(1, 40), st.integers(0, 99))
@@ -38,10 +38,10 @@ def test_identical_points_get_distinct_neighbours_other_than_themselves(size):
 def test_streamed_components_are_the_principal_ones(small, form):
     values = small.X.toarray()
     left, singular, _ = np.linalg.svd(values - values.mean(axis=0), full_matrices=False)
-    scores = streamed_pca(lambda: map(form, np.array_split(values, 3)), values.shape, 10)
+    scores = principal_axes(form(values), 10).project(form(values))
     np.testing.assert_allclose(np.abs(scores[:, :4]), np.abs(left * singular)[:, :4], atol=0.05)
 
 
 def test_identical_rows_have_no_components():
     values = np.tile(np.random.default_rng(0).random(120, np.float32), (333, 1))
-    assert not streamed_pca(lambda: iter([values]), values.shape, 10).any()
+    assert not principal_axes(values, 10).project(values).any()

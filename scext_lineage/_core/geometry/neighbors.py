@@ -3,11 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
-from scipy import sparse
 
 from scext_lineage._core.compiled import kernel
-from scext_lineage._core.threads import in_threads, slices
+from scext_lineage._core.geometry.groups import group_means, members
+from scext_lineage._core.parallel import in_threads, slices
 
 BLOCK_ENTRIES = 1 << 17
 FEWEST_BLOCK_ROWS = 32
@@ -24,6 +23,9 @@ CENTRE_GROUPS_SEARCHED = 5
 REGIONS = 64
 SAMPLED_PER_GROUP = 16
 STRIDE = 32
+DE_BRUIJN = 0x077CB531
+LOWEST_BIT = np.argsort((DE_BRUIJN << np.arange(STRIDE)) % 2**32 >> 27).astype(np.uint8)
+"""The place of a single bit, by the top five bits of its product with `DE_BRUIJN`."""
 
 
 class Neighbors(NamedTuple):
@@ -72,28 +74,6 @@ def smallest_in_rows(values: np.ndarray, k: int) -> np.ndarray:
     found, zeros, numbers = _nothing_found(len(values), k), np.zeros(len(values), np.float32), np.arange(len(values))
     _keep_smallest(values, zeros, numbers, zeros, numbers, *found)
     return found.indices
-
-
-def group_means(points: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Return the mean point of each group that has any."""
-    sizes = np.bincount(groups)
-    return (indicator(groups).T @ points)[sizes > 0] / sizes[sizes > 0, None].astype(np.float32)
-
-
-def indicator(groups: np.ndarray) -> sparse.csr_array:
-    """Return a matrix of points by groups, with a 1 in each row."""
-    return sparse.csr_array((np.ones(len(groups), np.float32), groups, np.arange(len(groups) + 1, dtype=np.int32)))
-
-
-def members(groups: np.ndarray) -> list[np.ndarray]:
-    """Return the positions of each group's points."""
-    by_group = indicator(groups).tocsc()
-    return np.split(by_group.indices.astype(np.intp), by_group.indptr[1:-1])
-
-
-def ranks_within(sizes: np.ndarray) -> np.ndarray:
-    """Return each point's place in its group, for points sorted into groups of these sizes."""
-    return np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes)
 
 
 def _search(reference: np.ndarray, queries: np.ndarray, k: int, n_searched: int = GROUPS_SEARCHED) -> Neighbors:
@@ -186,7 +166,9 @@ def _keep_smallest(
             else:
                 within = np.uint32((1 << (width - start)) - 1)
             while within:
-                at = np.uint64(start + trailing_zeros(within))
+                at = np.uint64(
+                    start + LOWEST_BIT[np.uint32((within & (~within + np.uint32(1))) * np.uint32(DE_BRUIJN)) >> 27]
+                )
                 within = np.uint32(within & (within - 1))
                 value, slot = norms[at] + products[i, at] + own, last
                 if value < values[row, last]:

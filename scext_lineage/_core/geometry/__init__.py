@@ -1,0 +1,1 @@
+"""Points in space: principal axes, their weights, neighbours and k-means."""
