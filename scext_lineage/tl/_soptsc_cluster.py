@@ -181,7 +181,7 @@ def _reusable_graph(adata: AnnData, key: str, inputs: int, kept: np.ndarray | No
     if key not in adata.uns or any(getattr(matrix, "format", None) != "csr" for matrix in stored):
         return None
     graph = CellGraph(*(sparse.csr_array(matrix if kept is None else matrix[kept][:, kept]) for matrix in stored))
-    return graph if _checksum(inputs, graph) == adata.uns[key]["checksum"] else None
+    return graph if _checksum(inputs, graph) == adata.uns[key].get("checksum") else None
 
 
 def _widened(matrix: sparse.csr_array, kept: np.ndarray | None, n_obs: int) -> sparse.csr_matrix:

@@ -63,7 +63,7 @@ def test_format_version_1_opens_whole():
 )
 def test_a_newer_format_asks_for_an_upgrade(analysed, entry, getter):
     analysed.uns[entry]["format_version"] += 1
-    with pytest.raises(ValueError, match=r"format version 2.*Upgrade"):
+    with pytest.raises(ValueError, match=r"format version 3.*Upgrade"):
         getter(analysed)
 
 
