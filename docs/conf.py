@@ -16,6 +16,7 @@ extensions = [
     "sphinx.ext.napoleon",
     "sphinx.ext.viewcode",
     "sphinx_copybutton",
+    "sphinxcontrib.bibtex",
 ]
 exclude_patterns = ["_build", "**/.ipynb_checkpoints"]
 templates_path = ["_templates"]
@@ -26,6 +27,9 @@ autodoc_preserve_defaults = True
 napoleon_google_docstring = False
 napoleon_custom_sections = [("Returns", "Notes")]  # prose and a list of slots, not numpydoc's "name : type"
 python_maximum_signature_line_length = 100
+
+bibtex_bibfiles = ["references.bib"]
+bibtex_reference_style = "author_year"
 
 myst_enable_extensions = ["colon_fence", "deflist", "dollarmath"]
 myst_heading_anchors = 3

@@ -33,7 +33,7 @@ def imported(layer):
 @pytest.mark.parametrize("layer", MAY_IMPORT)
 def test_imports_run_one_way(layer):
     own = {parts[1] for parts in imported(layer) if parts[0] == "scext_lineage"}
-    assert own - {layer} <= MAY_IMPORT[layer]
+    assert own - {layer} <= MAY_IMPORT[layer] | (set() if layer == "_core" else {"_text"})
 
 
 def test_core_knows_only_arrays():

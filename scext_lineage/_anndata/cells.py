@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scext_lineage._anndata.expression import boolean_mask
-from scext_lineage._anndata.messages import suggestion
+from scext_lineage._text.messages import suggestion
 
 Cells = str | tuple[str, Any]
 """One cell's name, or `(obs_column, group)`."""

@@ -10,7 +10,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from scext_lineage._anndata.messages import suggestion
+from scext_lineage._text.messages import suggestion
 
 Block: TypeAlias = np.ndarray | sparse.csr_array
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection
 
 import pandas as pd
 
-from scext_lineage._anndata import messages
 from scext_lineage._anndata.expression import Expression
 from scext_lineage._anndata.interactions import Interaction
-from scext_lineage._anndata.messages import listed
+from scext_lineage._text import messages
+from scext_lineage._text.messages import listed
 
 FAR_MORE = 3
 ENSEMBL = re.compile(r"ENS[A-Z]*G\d+")

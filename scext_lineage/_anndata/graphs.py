@@ -8,7 +8,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from scext_lineage._anndata import store
-from scext_lineage._anndata.messages import suggestion
+from scext_lineage._text.messages import suggestion
 
 
 class StoredGraph(NamedTuple):

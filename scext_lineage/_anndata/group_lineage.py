@@ -7,10 +7,11 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order
 
-from scext_lineage._anndata import messages, store
+from scext_lineage._anndata import store
 from scext_lineage._anndata.signaling import Signaling
 from scext_lineage._anndata.trajectory import Trajectory
 from scext_lineage._core.signaling.kinship import group_nodes, kinds
+from scext_lineage._text import messages
 
 
 class Placement(NamedTuple):

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from scext_lineage._anndata.messages import listed
 from scext_lineage._anndata.tables import Table, read_table
+from scext_lineage._text.messages import listed
 
 PAIR_LAYOUTS = (
     ("ligand_complex", "receptor_complex"),  # LIANA's results

@@ -4,10 +4,10 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
-from scext_lineage._anndata import messages
 from scext_lineage._anndata.expression import Expression, expression, gene_mask
 from scext_lineage._anndata.running import whole_number
 from scext_lineage._core.geometry.pca import principal_axes
+from scext_lineage._text import messages
 
 DEFAULT_COMPONENTS = 50
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scext_lineage._anndata.messages import listed
 from scext_lineage._anndata.trajectory import Trajectory
+from scext_lineage._text.messages import listed
 
 Paths = str | Sequence[str] | None
 

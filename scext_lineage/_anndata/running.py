@@ -8,8 +8,8 @@ import numpy as np
 import scanpy as sc
 from anndata import AnnData
 
-from scext_lineage._anndata import messages
 from scext_lineage._core.parallel import dask_client, using_threads
+from scext_lineage._text import messages
 
 RandomState = int | np.random.Generator | np.random.RandomState | None
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scext_lineage._anndata import messages
 from scext_lineage._anndata.cells import groups
 from scext_lineage._core.statistics.replicates import CONFOUNDED, nuisance, unexplained
+from scext_lineage._text import messages
 
 
 class Contrast(NamedTuple):

@@ -8,12 +8,12 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from scext_lineage._anndata import messages
 from scext_lineage._anndata.expression import Expression, expression
 from scext_lineage._anndata.interactions import Interaction
 from scext_lineage._core.signaling.columns import take_columns
 from scext_lineage._core.signaling.levels import Levels, Pair
 from scext_lineage._core.signaling.spatial import Graph
+from scext_lineage._text import messages
 
 NORMALISE = "Run `sc.pp.normalize_total` and `sc.pp.log1p`"
 KEEP_A_COPY = "Keep the values from before `sc.pp.scale` (`adata.raw = adata`)"

@@ -16,8 +16,8 @@ import pandas as pd
 from anndata import AnnData
 
 from scext_lineage._anndata.cells import groups
-from scext_lineage._anndata.messages import listed
 from scext_lineage._anndata.regrouping import Regrouping, regrouping
+from scext_lineage._text.messages import listed
 
 FORMAT_VERSION = 2
 SUFFIXES = {"pcreode": "", "soptsc_cluster": "", "soptsc_lineage": "_lineage", "soptsc_signaling": "_signaling"}

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from scext_lineage._anndata.messages import listed
+from scext_lineage._text.messages import listed
 
 Table: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 

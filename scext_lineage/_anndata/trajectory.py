@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scext_lineage._anndata import store
-from scext_lineage._anndata.messages import listed, suggestion
+from scext_lineage._text.messages import listed, suggestion
 
 TOOLS = ("pcreode", "soptsc_lineage")
 

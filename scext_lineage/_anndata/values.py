@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from scext_lineage._anndata.cells import groups
 from scext_lineage._anndata.expression import expression
-from scext_lineage._anndata.messages import suggestion
+from scext_lineage._text.messages import suggestion
 
 
 def cell_values(

@@ -6,7 +6,7 @@ from types import ModuleType
 
 import scanpy as sc
 
-from scext_lineage._anndata import messages
+from scext_lineage._text import messages
 
 HOST = "https://raw.githubusercontent.com"
 RSOPTSC = f"{HOST}/mkarikom/RSoptSC/052195bb98157e6a35957b71141ef1bf5bb9f024/inst/extdata"

@@ -13,7 +13,7 @@ EPIDERMAL_LAYERS = ["Basal", "IFE-DI", "IFE-DII", "IFE-KI", "IFE-KII"]
 def epidermis() -> AnnData:
     """Mouse interfollicular epidermis, as analysed in the SoptSC paper.
 
-    From Joost et al. 2016, Cell Systems 3:221 (GSE67602). Downloads 1.8 MB to `sc.settings.datasetdir`, once.
+    From :cite:t:`joost2016` (GSE67602). Downloads 1.8 MB to `sc.settings.datasetdir`, once.
 
     Returns
     -------
@@ -41,7 +41,7 @@ def epidermis() -> AnnData:
 def myeloid() -> AnnData:
     """Mouse myeloid progenitors, as analysed in the p-Creode paper.
 
-    From Paul et al. 2015, Cell 163:1663, as prepared by p-Creode's authors. Downloads 0.8 MB to
+    From :cite:t:`paul2015`, as prepared by p-Creode's authors. Downloads 0.8 MB to
     `sc.settings.datasetdir`, once.
 
     Returns
@@ -61,7 +61,7 @@ def myeloid() -> AnnData:
 def thymus() -> AnnData:
     """Mouse thymocytes measured by mass cytometry, as analysed in the p-Creode paper.
 
-    From Setty et al. 2016, Nature Biotechnology 34:637. Downloads an FCS file of 2.6 MB to
+    From :cite:t:`setty2016`. Downloads an FCS file of 2.6 MB to
     `sc.settings.datasetdir`, once, and reads it with readfcs.
 
     Returns

@@ -1,5 +1,6 @@
 """Stored results, as tidy DataFrames."""
 
+from scext_lineage._text.parameters import describe_shared
 from scext_lineage.get._branch_genes import fork_genes, path_genes
 from scext_lineage.get._cell_signaling import cell_signaling, signaling_trends
 from scext_lineage.get._clusters import cluster_counts, cluster_spectrum, similarity
@@ -42,3 +43,5 @@ __all__ = [
     "tree",
     "tree_score",
 ]
+
+describe_shared(__name__)

@@ -6,7 +6,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scext_lineage._anndata import store
-from scext_lineage._anndata.messages import listed
+from scext_lineage._text.messages import listed
 
 TABLES = ("edges", "groups", "branches", "loops")
 

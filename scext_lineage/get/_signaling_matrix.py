@@ -9,10 +9,10 @@ from anndata import AnnData
 
 from scext_lineage._anndata.cells import named_cells, require_unique_names
 from scext_lineage._anndata.expression import boolean_mask
-from scext_lineage._anndata.messages import listed
 from scext_lineage._anndata.running import running
 from scext_lineage._anndata.signaling import Names, Signaling, read_signaling
 from scext_lineage._core.signaling.matrix import cell_matrix
+from scext_lineage._text.messages import listed
 
 SomeCells: TypeAlias = str | tuple[str, Any] | Sequence[str] | np.ndarray | pd.Index | pd.Series | None
 

@@ -1,5 +1,6 @@
 """Plots of stored results."""
 
+from scext_lineage._text.parameters import describe_shared
 from scext_lineage.pl._chord import chord
 from scext_lineage.pl._clusters import cluster_spectrum, similarity
 from scext_lineage.pl._density import density
@@ -31,3 +32,5 @@ __all__ = [
     "topology",
     "trend_heatmap",
 ]
+
+describe_shared(__name__)

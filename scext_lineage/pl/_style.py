@@ -14,7 +14,7 @@ from matplotlib.colors import hsv_to_rgb, to_hex
 from matplotlib.lines import Line2D
 
 from scext_lineage._anndata.cells import groups
-from scext_lineage._anndata.messages import listed
+from scext_lineage._text.messages import listed
 
 Palette = str | Sequence[Any] | Mapping[Any, Any] | None
 

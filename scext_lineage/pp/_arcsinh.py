@@ -7,9 +7,9 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
-from scext_lineage._anndata import messages
 from scext_lineage._anndata.expression import expression
 from scext_lineage._anndata.running import running
+from scext_lineage._text import messages
 from scext_lineage.pp._target import target
 
 

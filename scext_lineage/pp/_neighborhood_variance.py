@@ -4,7 +4,6 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
-from scext_lineage._anndata import messages
 from scext_lineage._anndata.expression import Expression, expression
 from scext_lineage._anndata.normalised import require_normalised
 from scext_lineage._anndata.representation import representation
@@ -12,6 +11,7 @@ from scext_lineage._anndata.running import RandomState, running, seed_from, whol
 from scext_lineage._core.geometry.neighbors import neighbors
 from scext_lineage._core.neighborhood import fewest_connecting, variance_ratio
 from scext_lineage._core.parallel import stream
+from scext_lineage._text import messages
 from scext_lineage.pp._target import target
 
 MOST_NEIGHBORS = 15

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scext_lineage._anndata import messages
 from scext_lineage._anndata.cells import for_all_cells
 from scext_lineage._anndata.store import Result
 from scext_lineage._core.graph.pseudotime import pseudotime
@@ -14,6 +13,7 @@ from scext_lineage._core.pcreode.geometry import distances
 from scext_lineage._core.pcreode.mapping import Mapping, map_cells, starting_cells
 from scext_lineage._core.pcreode.space import weighted
 from scext_lineage._core.pcreode.tables import restored
+from scext_lineage._text import messages
 
 
 def add_rooted_tree(

@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from scext_lineage._anndata import messages, store
+from scext_lineage._anndata import store
 from scext_lineage._anndata.cells import cell_mask, for_all_cells
 from scext_lineage._anndata.expression import Expression, expression, gene_mask
 from scext_lineage._anndata.markers import log_fold_changes, ranked_genes
@@ -21,6 +21,7 @@ from scext_lineage._core.soptsc.markers import find_markers
 from scext_lineage._core.soptsc.membership import confidence
 from scext_lineage._core.soptsc.similarity import default_neighbors
 from scext_lineage._core.statistics.significance import adjust
+from scext_lineage._text import messages
 
 TOOL = "soptsc_cluster"
 FEWEST_CELLS = 3

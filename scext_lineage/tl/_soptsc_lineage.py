@@ -7,13 +7,14 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from scext_lineage._anndata import messages, store
+from scext_lineage._anndata import store
 from scext_lineage._anndata.cells import Cells, for_all_cells, labelled_cells, root_cells
 from scext_lineage._anndata.graphs import stored_graph
 from scext_lineage._anndata.lineage_tables import lineage_tables
 from scext_lineage._anndata.representation import representation
 from scext_lineage._anndata.running import RandomState, running, seed_from
 from scext_lineage._core.soptsc.lineage import infer_lineage
+from scext_lineage._text import messages
 
 MOST_GROUPS = 300
 

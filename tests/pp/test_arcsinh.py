@@ -40,7 +40,7 @@ def test_a_view_or_a_copy_leaves_the_original_alone():
 
 def test_a_second_transform_is_pointed_out_even_after_saving(tmp_path, monkeypatch):
     said = []
-    monkeypatch.setattr("scext_lineage._anndata.messages.warn", said.append)
+    monkeypatch.setattr("scext_lineage._text.messages.warn", said.append)
     sl.pp.arcsinh(ad.AnnData(VALUES), copy=True).write_h5ad(tmp_path / "once.h5ad")
     assert not said
     sl.pp.arcsinh(ad.read_h5ad(tmp_path / "once.h5ad"))

@@ -50,7 +50,7 @@ def test_a_chain_of_groups_is_one_branch(simulated):
 
 def test_root_comes_from_iroot_or_is_a_declared_guess(monkeypatch):
     said = []
-    monkeypatch.setattr("scext_lineage._anndata.messages.warn", said.append)
+    monkeypatch.setattr("scext_lineage._text.messages.warn", said.append)
     adata = cells(np.linspace(0, 1, 200)[:, None], np.arange(200) // 40)
     sl.tl.soptsc_lineage(adata, groupby="group")
     assert adata.uns["soptsc_lineage"]["root"] in {"0", "4"}

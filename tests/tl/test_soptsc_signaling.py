@@ -119,7 +119,7 @@ def test_built_in_pathways_are_the_authors(data_folder):
 
 def test_a_silent_ligand_gives_zeros_and_an_absent_subunit_no_row(monkeypatch):
     said = []
-    monkeypatch.setattr("scext_lineage._anndata.messages.warn", said.append)
+    monkeypatch.setattr("scext_lineage._text.messages.warn", said.append)
     adata = random_cells(0)
     adata.X[:, 0] = 0
     table = pd.DataFrame({"ligand": ["G0", "G1_Gone", "Gone"], "receptor": "G2", "pathway": "P"})

@@ -11,7 +11,7 @@ SAMPLED_PER_GROUP = 24
 """Enough points to place a centre within a fifth of its group's spread."""
 FEWEST_SAMPLED = 3000
 SEEDING_ROUNDS = 8
-"""Seeds are drawn in this many batches, which is as good as one at a time (Bahmani et al. 2012)."""
+"""Seeds are drawn in this many batches: up to nine seeds one at a time, and thousands in as few passes."""
 
 
 class Partition(NamedTuple):

@@ -1,0 +1,53 @@
+"""Parameters that mean the same in many functions, each documented once.
+
+In a public function's docstring, a parameter that is listed without a description gets the one from here.
+"""
+
+import re
+import sys
+from inspect import cleandoc
+from textwrap import indent
+
+SHARED = {
+    "use_rep": """
+        Key of `obsm` in which cells are compared, or `"X"` for the genes themselves. Default: what `sc.pp.neighbors`
+        used, or else the stored PCA, or else principal components that are not stored. See :doc:`/input`.""",
+    "n_pcs": "Use only this many leading columns or principal components. 0 stands for the genes themselves.",
+    "layer": "Layer to read in place of `X`.",
+    "use_raw": """
+        Whether to read `adata.raw`. Default: if no layer is named, unless `X` is fitter, as it is beside raw counts.
+        See :doc:`/input`.""",
+    "gene_symbols": "Column of `var` that holds the genes' names.",
+    "mask_var": "Genes to use: a boolean array, or the name of such a column of `var`.",
+    "mask_obs": "Cells to analyse: a boolean array, or the name of such a column of `obs`. Others get missing values.",
+    "key_added": "Prefix of the results, in place of the tool's own.",
+    "key": "Prefix of the stored result: the tool's `key_added`.",
+    "random_state": "Seed.",
+    "n_jobs": "Threads, or -1 for all cores. It does not change the result. Default: `sc.settings.n_jobs`.",
+    "copy": "Return a changed copy, and leave `adata` as it is.",
+    "sample": "Column of `obs` with the independent replicates: animals, donors or cultures.",
+    "condition": "Column of `obs` with the conditions.",
+    "reference": "The condition that the others are compared with. Default: the first.",
+    "palette": "Colours of the categories. Default: those of scanpy's plots.",
+    "cmap": "Colour map of numbers.",
+    "ncols": "Panels in a row.",
+    "ax": "Axes to draw a single panel in.",
+    "show": "Whether to show the figure. Default: `sc.settings.autoshow`, unless `ax` is given.",
+}
+
+_SECTION = re.compile(r"(?<=Parameters\n----------\n).*?(?=\n\n\S|\Z)", re.DOTALL)
+_UNDESCRIBED = re.compile(r"^\w+(, \w+)*$(?!\n )", re.MULTILINE)
+
+
+def describe_shared(module: str) -> None:
+    """Complete the docstrings of the functions in a module's `__all__`."""
+    for name in sys.modules[module].__all__:
+        function = getattr(sys.modules[module], name)
+        if function.__doc__:  # `python -OO` drops them
+            function.__doc__ = _SECTION.sub(
+                lambda part: _UNDESCRIBED.sub(_entries, part[0]), cleandoc(function.__doc__)
+            )
+
+
+def _entries(names: re.Match[str]) -> str:
+    return "\n".join(f"{name}\n{indent(cleandoc(SHARED[name]), '    ')}" for name in names[0].split(", "))
