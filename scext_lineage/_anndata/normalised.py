@@ -4,12 +4,19 @@ import numpy as np
 from anndata import AnnData
 
 from scext_lineage._anndata.expression import Expression
-from scext_lineage._anndata.representation import DEFAULT_COMPONENTS
+
+LARGEST_PANEL = 50
+"""Up to so many genes scanpy takes as they are, without principal components."""
+
+
+def holds_raw_counts(source: Expression) -> bool:
+    """Tell counts of many genes. A small panel is measured without regard to depth, so it needs no normalising."""
+    return len(source.genes) > LARGEST_PANEL and source.scale == "counts"
 
 
 def require_normalised(source: Expression) -> None:
-    """Refuse raw counts of many genes. A small panel is measured without regard to depth, so it passes."""
-    if len(source.genes) > DEFAULT_COMPONENTS and source.scale == "counts":
+    """Refuse raw counts of many genes."""
+    if holds_raw_counts(source):
         raise ValueError(
             f"adata.{source.name} holds raw counts, in which every gene changes with sequencing depth. Run "
             "`sc.pp.normalize_total` and `sc.pp.log1p` first, or name a matrix of normalised values."

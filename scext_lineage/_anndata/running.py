@@ -1,8 +1,9 @@
 """What every tool does around its numerics."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Integral
+from os import PathLike
 
 import numpy as np
 import scanpy as sc
@@ -17,8 +18,7 @@ RandomState = int | np.random.Generator | np.random.RandomState | None
 @contextmanager
 def running(adata: AnnData, n_jobs: int | None = None) -> Iterator[None]:
     """Check that there are cells, and set the workers and progress bars of one call."""
-    if not isinstance(adata, AnnData):
-        raise TypeError(f"Expected an AnnData, not {type(adata).__name__}. Wrap a matrix with `anndata.AnnData(X)`.")
+    require_anndata(adata)
     if adata.n_obs == 0:
         raise ValueError("`adata` has no cells. Check the filter or subset that made it.")
     if n_jobs is None:
@@ -27,6 +27,20 @@ def running(adata: AnnData, n_jobs: int | None = None) -> Iterator[None]:
         raise ValueError(f"`n_jobs` must be a positive integer, or -1 for all cores, not {n_jobs!r}.")
     with using_threads(int(n_jobs), show_progress=sc.settings.verbosity >= messages.WARNING):
         yield
+
+
+def require_anndata(adata: object) -> None:
+    """Refuse anything else, with the way to an AnnData."""
+    if isinstance(adata, AnnData):
+        return
+    if isinstance(modalities := getattr(adata, "mod", None), Mapping) and modalities:
+        first = next((name for name in modalities if name.lower() in ("rna", "gex")), next(iter(modalities)))
+        remedy = f"Pass one modality, such as `mdata[{first!r}]`. It has {messages.listed(modalities)}."
+    elif isinstance(adata, str | PathLike):
+        remedy = "Read the file first, with `anndata.read_h5ad`."
+    else:
+        remedy = "Wrap a matrix or a table with `anndata.AnnData(X)`."
+    raise TypeError(f"Expected an AnnData, not {type(adata).__name__}. {remedy}")
 
 
 def seed_from(random_state: RandomState) -> int:

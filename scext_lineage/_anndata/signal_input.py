@@ -10,7 +10,6 @@ from scipy import sparse
 
 from scext_lineage._anndata.expression import Expression, expression
 from scext_lineage._anndata.interactions import Interaction
-from scext_lineage._core.signaling.columns import take_columns
 from scext_lineage._core.signaling.levels import Levels, Pair
 from scext_lineage._core.signaling.spatial import Graph
 from scext_lineage._text import messages
@@ -41,8 +40,7 @@ def log_expression(adata: AnnData, layer: str | None, use_raw: bool | None, gene
 
 def read_levels(source: Expression, genes: Sequence[str], kept: np.ndarray | None, scale: str | None) -> Levels:
     """Read these genes, and no others, for the kept cells."""
-    columns, by_row = source.positions(genes), sparse.issparse(source.matrix) and source.matrix.format == "csr"
-    matrix = take_columns(source.matrix, columns) if by_row else source.columns(columns)
+    matrix = source.columns(source.positions(genes))
     matrix = matrix if kept is None else matrix[kept]
     matrix.sum_duplicates()
     least = source.finite(np.array([matrix.data.min(initial=1), matrix.data.max(initial=1)]))[0]

@@ -44,9 +44,8 @@ def describe_shared(module: str) -> None:
     for name in sys.modules[module].__all__:
         function = getattr(sys.modules[module], name)
         if function.__doc__:  # `python -OO` drops them
-            function.__doc__ = _SECTION.sub(
-                lambda part: _UNDESCRIBED.sub(_entries, part[0]), cleandoc(function.__doc__)
-            )
+            text = cleandoc(function.__doc__)
+            function.__doc__ = _SECTION.sub(lambda section: _UNDESCRIBED.sub(_entries, section[0]), text)
 
 
 def _entries(names: re.Match[str]) -> str:

@@ -14,10 +14,11 @@ from scext_lineage.pp._target import target
 
 
 def arcsinh(adata: AnnData, *, cofactor: float = 5.0, layer: str | None = None, copy: bool = False) -> AnnData | None:
-    """Replace each value x by arcsinh(x / cofactor), as the p-Creode paper does in place of a logarithm.
+    """Replace each value x by arcsinh(x / cofactor), as :cite:t:`herring2018` do in place of a logarithm.
 
     The transform is linear around zero and logarithmic well above the cofactor, and takes negative values.
-    For RNA-seq, run `sc.pp.normalize_total` first.
+    For RNA-seq, run `sc.pp.normalize_total` first. Channels such as Time are transformed too, and the tools leave
+    them out.
 
     Parameters
     ----------
@@ -28,7 +29,6 @@ def arcsinh(adata: AnnData, *, cofactor: float = 5.0, layer: str | None = None, 
     layer
         Layer to transform in place of `X`.
     copy
-        Return a copy, and leave `adata` as it is.
 
     Returns
     -------
@@ -52,7 +52,7 @@ def arcsinh(adata: AnnData, *, cofactor: float = 5.0, layer: str | None = None, 
     with running(adata):
         if not isinstance(cofactor, Real) or not 0 < float(cofactor) < np.inf:
             raise ValueError(f"`cofactor` must be a positive number, not {cofactor!r}.")
-        source = expression(adata, layer=layer)
+        source = expression(adata, layer=layer, use_raw=False)
         if adata.isbacked and layer is None:
             raise ValueError("adata.X is on disk, and would be overwritten. Load it first, with `adata.to_memory()`.")
         done = list(adata.uns.get("arcsinh", {}).get("matrices", ()))

@@ -1,10 +1,12 @@
 """The p-Creode paper's gene selection."""
 
+from typing import Any
+
 import numpy as np
 from anndata import AnnData
-from scipy import sparse
 
 from scext_lineage._anndata.expression import Expression, expression
+from scext_lineage._anndata.gene_names import acquisition_channels
 from scext_lineage._anndata.normalised import require_normalised
 from scext_lineage._anndata.representation import representation
 from scext_lineage._anndata.running import RandomState, running, seed_from, whole_number
@@ -26,14 +28,15 @@ def neighborhood_variance(
     use_rep: str | None = None,
     n_pcs: int | None = None,
     layer: str | None = None,
+    use_raw: bool | None = None,
     key_added: str = "smoothly_variable",
     random_state: RandomState = 0,
     copy: bool = False,
 ) -> AnnData | None:
-    """Select genes that vary smoothly between cells, as the p-Creode paper does for RNA-seq.
+    """Select genes that vary smoothly between cells, as :cite:t:`herring2018` do for RNA-seq.
 
     A gene is selected if its variance exceeds its neighbourhood variance, the mean squared difference between
-    neighbouring cells (Welch et al. 2016). Pass the selection to a tool as `mask_var="smoothly_variable"`.
+    neighbouring cells :cite:p:`welch2016`. Pass the selection to a tool as `mask_var="smoothly_variable"`.
 
     Parameters
     ----------
@@ -45,16 +48,10 @@ def neighborhood_variance(
         Neighbours of each cell. Default: the fewest that connect the cells as far as 15 would.
     max_cells
         Larger data is judged on a random sample of this many cells.
-    use_rep, n_pcs
-        Where neighbours are found. Default: `obsm["X_pca"]`, or else principal components of the sampled cells.
-    layer
-        Layer to read in place of `X`.
+    use_rep, n_pcs, layer, use_raw
     key_added
         Name of the column of `var`.
-    random_state
-        Seed of the sample.
-    copy
-        Return a copy, and leave `adata` as it is.
+    random_state, copy
 
     Returns
     -------
@@ -63,7 +60,7 @@ def neighborhood_variance(
     `var["smoothly_variable"]`
         Whether the gene is selected.
     `var["smoothly_variable_ratio"]`
-        Variance over neighbourhood variance: about 0.5 for noise, and 0 for a constant gene.
+        Variance over neighbourhood variance: about 0.5 for noise, and 0 for a constant gene or an acquisition channel.
 
     Examples
     --------
@@ -76,6 +73,8 @@ def neighborhood_variance(
     with running(adata):
         if not isinstance(key_added, str) or not key_added or "/" in key_added:
             raise ValueError(f"`key_added` must be a name without '/', which .h5ad cannot hold, not {key_added!r}.")
+        if key_added in adata.var and adata.var[key_added].dtype.kind != "b":
+            raise ValueError(f"var[{key_added!r}] holds something other than a selection. Choose another `key_added`.")
         if adata.n_obs < 3:
             raise ValueError(f"`adata` has {adata.n_obs} cells, and neighbourhoods need at least 3.")
         if n_top_genes is not None:
@@ -84,17 +83,16 @@ def neighborhood_variance(
         if n_neighbors is not None:
             whole_number("n_neighbors", n_neighbors, least=1, most=size - 1)
         cells = np.sort(stream(seed_from(random_state)).choice(adata.n_obs, size, replace=False))
-        source = expression(adata, layer=layer)
+        source = expression(adata, layer=layer, use_raw=use_raw)
+        if source.name == "raw.X" and use_raw is None and not _holds_all_genes(source, adata):
+            source = expression(adata, use_raw=False)
         require_normalised(source)
-        values = _rows(source, cells)
-        if use_rep is None and layer is None and "X_pca" in adata.obsm:
-            use_rep = "X_pca"
-        if use_rep in (None, "X"):
-            points, _ = representation(AnnData(values), use_rep=use_rep, n_pcs=n_pcs)
-        else:
-            points, _ = representation(adata, cells=cells, use_rep=use_rep, n_pcs=n_pcs)
+        columns = source.positions(list(adata.var_names)) if source.name == "raw.X" else None
+        matrix: dict[str, Any] = {"layer": layer, "use_raw": use_raw} if use_rep in (None, "X") else {}
+        points = representation(adata, cells=cells, use_rep=use_rep, n_pcs=n_pcs, **matrix).points
         indices = neighbors(points, n_neighbors or min(MOST_NEIGHBORS, size - 1)).indices
-        ratio = variance_ratio(values, indices[:, : n_neighbors or fewest_connecting(indices)])
+        ratio = variance_ratio(source.rows(cells, columns), indices[:, : n_neighbors or fewest_connecting(indices)])
+        ratio[acquisition_channels(adata.var)] = 0
     selected = ratio > 1
     if n_top_genes is not None:
         selected = np.isin(np.arange(len(ratio)), np.argsort(-ratio, kind="stable")[:n_top_genes])
@@ -109,7 +107,5 @@ def neighborhood_variance(
     return adata if copy else None
 
 
-def _rows(source: Expression, cells: np.ndarray) -> np.ndarray | sparse.csr_array:
-    chosen = np.isin(np.arange(source.matrix.shape[0]), cells)
-    blocks = [block[chosen[rows]] for rows, block in source.chunks()]
-    return sparse.vstack(blocks, format="csr") if sparse.issparse(blocks[0]) else np.vstack(blocks)
+def _holds_all_genes(source: Expression, adata: AnnData) -> bool:
+    return source.genes.is_unique and bool(adata.var_names.isin(source.genes).all())

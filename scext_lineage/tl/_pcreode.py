@@ -47,7 +47,7 @@ def pcreode(
     use_rep: str | None = None,
     n_pcs: int | None = None,
     layer: str | None = None,
-    use_raw: bool = False,
+    use_raw: bool | None = None,
     mask_var: str | np.ndarray | None = None,
     mask_obs: str | np.ndarray | None = None,
     key_added: str | None = None,
@@ -145,11 +145,13 @@ def pcreode(
         noise = 0 if noise is None and ends.sparse else noise
         thresholds = (_number("radius", radius), _number("noise", noise, zero=True), _number("target", target))
         protected = [] if protect is None else list(_cell_sets(adata, protect, kept, "protect").values())
-        points, source = representation(
+        space = representation(
             adata, cells=kept, use_rep=use_rep, n_pcs=n_pcs, layer=layer, use_raw=use_raw, mask_var=mask_var
         )
 
-        grown = grow_ensemble(points, n_runs=n_runs, ends=ends, protected=protected, thresholds=thresholds, seed=seed)
+        grown = grow_ensemble(
+            space.points, n_runs=n_runs, ends=ends, protected=protected, thresholds=thresholds, seed=seed
+        )
         topology, representatives = topologies(grown.scores)
         params = {
             "root": names[roots[0]] if root is None and roots is not None else root,
@@ -158,7 +160,7 @@ def pcreode(
             "name_by": name_by,
             "protect": protect,
             "sparse": ends.sparse,
-            "use_rep": source,
+            "use_rep": space.record["use_rep"],
             "n_pcs": n_pcs,
             "mask_var": mask_var,
             "mask_obs": mask_obs,

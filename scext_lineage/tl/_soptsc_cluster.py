@@ -13,7 +13,8 @@ from scext_lineage._anndata import store
 from scext_lineage._anndata.cells import cell_mask, for_all_cells
 from scext_lineage._anndata.expression import Expression, expression, gene_mask
 from scext_lineage._anndata.markers import log_fold_changes, ranked_genes
-from scext_lineage._anndata.representation import DEFAULT_COMPONENTS, representation
+from scext_lineage._anndata.normalised import holds_raw_counts
+from scext_lineage._anndata.representation import representation
 from scext_lineage._anndata.running import RandomState, running, seed_from, whole_number
 from scext_lineage._core.soptsc.cluster_count import MOST_CHOSEN, THRESHOLD, support
 from scext_lineage._core.soptsc.clustering import CellGraph, Clustering, cluster
@@ -123,9 +124,10 @@ def soptsc_cluster(
         has_genes = any(option is not None for option in (adata.raw, layer, mask_var)) or use_raw or _has_x(adata)
         source = expression(adata, layer=layer, use_raw=use_raw) if has_genes else None
         columns = None if source is None else gene_mask(adata, mask_var, source)
-        points, origin = representation(
+        space = representation(
             adata, cells=kept, use_rep=use_rep, n_pcs=n_pcs, **(genes if use_rep in (None, "X") else {})
         )
+        points = space.points
 
         inputs = crc32(np.ascontiguousarray(points), crc32(repr((points.shape, settings)).encode()))
         earlier = _reusable_graph(adata, key, inputs, kept)
@@ -135,7 +137,7 @@ def soptsc_cluster(
         markers = {} if source is None else _markers(adata, key, source, columns, kept, found.membership, layer)
 
     params = {"n_clusters": n_clusters, "n_neighbors": settings["n_neighbors"], "error_weight": error_weight}
-    params |= {"use_rep": origin if origin in adata.obsm else use_rep, "n_pcs": n_pcs, **genes, "mask_obs": mask_obs}
+    params |= {"use_rep": space.record["use_rep"], "n_pcs": n_pcs, **genes, "mask_obs": mask_obs}
     params |= {"random_state": settings["seed"], "method": "soptsc"}
     graph_keys = {"connectivities_key": f"{key}_connectivities", "distances_key": f"{key}_distances"}
     obs = {key: labels, f"{key}_confidence": confidence(found.membership)}
@@ -143,7 +145,7 @@ def soptsc_cluster(
         TOOL,
         key,
         params,
-        _counts(found) | graph_keys | {"checksum": _checksum(inputs, found.graph)},
+        _counts(found) | graph_keys | {"representation": space.record, "checksum": _checksum(inputs, found.graph)},
         obs={name: for_all_cells(values, kept, adata.n_obs) for name, values in obs.items()},
         obsm={f"{key}_membership": for_all_cells(found.membership, kept, adata.n_obs)},
         obsp={
@@ -216,7 +218,7 @@ def _markers(
     membership: np.ndarray,
     layer: str | None,
 ) -> dict[str, Any]:
-    if len(source.genes) > DEFAULT_COMPONENTS and source.scale == "counts":
+    if holds_raw_counts(source):
         messages.warn(f"markers come from raw counts in adata.{source.name}. Name normalised values with `layer`.")
     genes = source.genes.to_numpy()[slice(None) if columns is None else columns]
     keep = np.isin(np.arange(adata.n_obs), () if kept is None else kept)

@@ -154,9 +154,9 @@ def _graph_and_points(
     if name is None and not chosen:
         name = next((key for key in (groupby, "soptsc") if key in store.keys_of(adata, "soptsc_cluster")), None)
     if name is None:
-        return None, None, representation(adata, cells=kept, **chosen)[0]
+        return None, None, representation(adata, cells=kept, **chosen).points
     graph = stored_graph(adata, name, kept)
-    points = representation(adata, cells=kept, **(chosen or graph.coordinates))[0]
+    points = representation(adata, cells=kept, neighbors_key=name, **chosen).points
     weights = graph.connectivities
     degree = weights.sum(axis=1)
     if len(absent := labels.categories[np.bincount(labels.codes, degree) == 0]):

@@ -158,7 +158,7 @@ def test_another_graph_is_used_only_when_named_and_its_batch_correction_holds(si
         ({"groupby": "time"}, ValueError, "continuous"),
         ({"groupby": "barcode"}, ValueError, "limit of 300"),
         ({"root": ("cell_type", "stem")}, KeyError, "Did you mean 'Stem'"),
-        ({"neighbors_key": "neighbors"}, KeyError, "describes no graph"),
+        ({"neighbors_key": "neighbors"}, KeyError, "has no graph"),
         ({"mask_obs": np.arange(1500) == 0}, ValueError, "at least 2 cells"),
         ({"use_rep": "broken"}, ValueError, "NaN"),
     ],
