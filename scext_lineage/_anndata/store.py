@@ -59,6 +59,10 @@ class Entry(dict[str, Any]):
             raise KeyError(f"adata.{slot}[{key!r}] is missing from the stored result. Run `sl.tl.{self.tool}` again.")
         return supplied[key] if key in supplied else getattr(self.adata, slot)[key]
 
+    def follows(self, column: str) -> bool:
+        """Tell whether the column is one of `Result.groups`."""
+        return column in self._migrated.groups or column in list(self.get("followed", {}).get("columns", ()))
+
     def seen(self, column: str) -> pd.Categorical:
         """Return each cell's group as the tool stored it in `Result.groups`, whatever has been edited since."""
         if column in self._migrated.groups:

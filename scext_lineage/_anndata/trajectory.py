@@ -1,14 +1,16 @@
-"""One view of p-Creode's tree and of SoptSC's lineage."""
+"""A stored tree, whichever tool found it, under the names that its groups and branches have now."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from scext_lineage._anndata import store
+from scext_lineage._anndata.tree_names import distinct
+from scext_lineage._anndata.tree_store import stored_tree
+from scext_lineage._core.trajectory.tree import Places, Tree
 from scext_lineage._text.messages import listed, suggestion
 
 TOOLS = ("pcreode", "soptsc_lineage")
@@ -16,18 +18,64 @@ TOOLS = ("pcreode", "soptsc_lineage")
 
 @dataclass(frozen=True)
 class Trajectory:
-    """Cells on the branches of a rooted tree. Cells that were not analysed have NaN and no branch."""
+    """Cells on the branches of a rooted tree. Cells that were not analysed have NaN, no branch and node -1."""
 
     key: str
     tool: str
-    entry: Mapping[str, Any]
+    entry: store.Entry
+    nodes: pd.DataFrame
+    branches: pd.DataFrame
     pseudotime: np.ndarray
     branch: pd.Categorical
-    parent: dict[str, str]
-    """Each branch's parent; "" for one that starts at the root."""
-    ends: dict[str, str]
-    """Each end state's last branch."""
-    root_guessed: bool
+
+    @property
+    def root_guessed(self) -> bool:
+        """Whether the direction of the tree is a guess."""
+        return bool(self.entry["root_guessed"])
+
+    @property
+    def groupby(self) -> str | None:
+        """The column of obs whose groups are the nodes, if they are groups."""
+        return self.entry.get("groupby")
+
+    @property
+    def edges(self) -> pd.DataFrame:
+        """Row i is the edge above node i + 1."""
+        return self.entry["edges"].reset_index(drop=True)
+
+    @property
+    def loops(self) -> pd.DataFrame:
+        """The routes that the tree leaves out."""
+        return self.entry["loops"].reset_index(drop=True)
+
+    @cached_property
+    def parent(self) -> dict[str, str]:
+        """Each branch's parent; "" for one that starts at the root."""
+        return dict(zip(self.branches["branch"], self.branches["parent"], strict=True))
+
+    @cached_property
+    def ends(self) -> dict[str, str]:
+        """Each end state's last branch."""
+        return {end: branch for end, branch in zip(self.branches["end"], self.branches["branch"], strict=True) if end}
+
+    @cached_property
+    def tree(self) -> Tree:
+        """The nodes' parents and positions."""
+        return stored_tree(self.entry)
+
+    @cached_property
+    def places(self) -> Places:
+        """Each cell's place."""
+        edge, along = np.asarray(self.entry.slot("obsm", f"{self.key}_place")).T
+        return Places.on_edges(self.tree, np.nan_to_num(edge, nan=-1).astype(np.int32), along)
+
+    @property
+    def fates(self) -> pd.DataFrame:
+        """Cells by `ends`."""
+        values = np.array(self.entry.slot("obsm", f"{self.key}_fates"))
+        if values.shape[1] != len(self.ends):
+            raise self.entry.outdated(f"obsm['{self.key}_fates'] no longer has one column for each end")
+        return pd.DataFrame(values, self.entry.adata.obs_names, list(self.ends), copy=False)
 
     def path(self, to: str) -> list[str]:
         """Return the branches from the root to an end state, or to the end of a branch."""
@@ -40,27 +88,48 @@ class Trajectory:
         return branches[::-1]
 
 
-def read_trajectory(adata: AnnData, key: str | None = None) -> Trajectory:
-    """Return the trajectory stored under this prefix; with None, the only one there is."""
+def read_trajectory(
+    adata: AnnData, key: str | None = None, *, default: str | None = None, follow_groups: bool = True
+) -> Trajectory:
+    """Return the trajectory stored under this prefix; with None, that under `default`, or the only one there is."""
     tools = {prefix: tool for tool in TOOLS for prefix in store.keys_of(adata, tool)}
     if not tools:
         raise KeyError("`adata` holds no trajectory. Run `sl.tl.pcreode` or `sl.tl.soptsc_lineage` first.")
     if key is None:
-        if len(tools) > 1:
+        if len(tools) > 1 and default not in tools:
             raise ValueError(f"`adata` holds several trajectories. Pass one of these as `key`: {listed(tools)}.")
-        [key] = tools
+        key = default if default in tools else next(iter(tools))
     key = key if key in tools else key.removesuffix(store.SUFFIXES["soptsc_lineage"])
     if key not in tools:
         raise KeyError(f"There is no trajectory under the key {key!r}. {suggestion(key, tools)}")
     entry = store.read(adata, tools[key], key)
-    branches = entry["branches"].astype(str)
-    return Trajectory(
-        key=key,
-        tool=tools[key],
-        entry=entry,
-        pseudotime=store.stored(adata, "obs", f"{key}_pseudotime").to_numpy(float),
-        branch=pd.Categorical(store.stored(adata, "obs", f"{key}_branch")).set_categories(list(branches["branch"])),
-        parent=dict(zip(branches["branch"], branches["parent"], strict=True)),
-        ends={end: branch for end, branch in zip(branches["end"], branches["branch"], strict=True) if end},
-        root_guessed=bool(entry["root_guessed"]),
+    groupby = entry.get("groupby", "")
+    group_names = entry.followed(groupby).names if follow_groups and entry.follows(groupby) else {}
+    edit = entry.followed(f"{key}_branch")
+    # A name that the user gave a branch wins over the new name of the group that the branch is called after.
+    names = distinct([group_names.get(old, old) if new == old else new for old, new in edit.names.items()])
+    nodes, branches = _renamed(entry, group_names, dict(zip(edit.names, names, strict=True)))
+    pseudotime = np.asarray(entry.slot("obs", f"{key}_pseudotime"), float)
+    return Trajectory(key, tools[key], entry, nodes, branches, pseudotime, edit.then.rename_categories(names))
+
+
+def _renamed(
+    entry: store.Entry, group_names: dict[str, str], branch_names: dict[str, str]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the nodes and the branches. An end that is no group takes the new name of its branch."""
+    nodes, branches = entry["nodes"].reset_index(drop=True), entry["branches"].reset_index(drop=True)
+    node_names = group_names
+    if "groupby" not in entry:
+        final = zip(branches["end"], branches["branch"], strict=True)
+        node_names = {end: branch_names[branch] for end, branch in final if end and branch_names[branch] != branch}
+
+    def under(names: dict[str, str], column: pd.Series) -> pd.Series:
+        return pd.Series([names.get(name, name) for name in column], dtype=str)
+
+    return nodes.astype({"cell": str, "kind": str}).assign(
+        name=under(node_names, nodes["name"]), branch=under(branch_names, nodes["branch"])
+    ), branches.assign(
+        branch=under(branch_names, branches["branch"]),
+        parent=under(branch_names, branches["parent"]),
+        end=under(node_names, branches["end"]),
     )

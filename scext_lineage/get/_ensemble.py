@@ -9,11 +9,11 @@ from anndata import AnnData
 from scext_lineage._anndata import store
 from scext_lineage._anndata.representation import embedding
 from scext_lineage._anndata.running import whole_number
-from scext_lineage._core.pcreode.geometry import distances
+from scext_lineage._anndata.trajectory import read_trajectory
+from scext_lineage._core.geometry.distances import distances
 from scext_lineage._core.pcreode.score import score_matrix
 from scext_lineage._core.pcreode.tables import restored
-from scext_lineage._core.pcreode.tree import Tree, tree_of
-from scext_lineage.get._tree import edges, nodes
+from scext_lineage._core.trajectory.tree import Tree, tree_of
 
 if TYPE_CHECKING:
     import igraph
@@ -89,19 +89,21 @@ def scores(adata: AnnData, *, key: str = "pcreode") -> pd.DataFrame:
     return pd.DataFrame(matrix[np.ix_(order, order)], index, index)
 
 
-def tree(adata: AnnData, *, run: int | None = None, use_rep: str | None = None, key: str = "pcreode") -> "igraph.Graph":
-    """Return p-Creode's tree, or that of any run, as a graph.
+def tree(
+    adata: AnnData, *, run: int | None = None, use_rep: str | None = None, key: str | None = None
+) -> "igraph.Graph":
+    """Return the tree, or that of any of p-Creode's runs, as a graph.
 
     Parameters
     ----------
     adata
-        With a result of :func:`~scext_lineage.tl.pcreode`.
+        With a result of :func:`~scext_lineage.tl.pcreode` or :func:`~scext_lineage.tl.soptsc_lineage`.
     run
         Number of a run in the ensemble. Default: the selected tree.
     use_rep
         Take each node's `position` from its cell in this key of obsm, to compare trees of different results.
     key
-        Prefix of the stored result.
+        Prefix of the stored result. Default: `"pcreode"`, or else the only tree there is.
 
     Returns
     -------
@@ -118,12 +120,13 @@ def tree(adata: AnnData, *, run: int | None = None, use_rep: str | None = None, 
     """
     import igraph  # scanpy does not import it, and few calls need it
 
-    entry = store.read(adata, "pcreode", key)
-    runs = restored(entry["ensemble"])
+    trajectory = read_trajectory(adata, key, default="pcreode")
     if run is None:
-        vertices, links = nodes(adata, key=key), edges(adata, key=key)
-        positions = runs[entry["run"]].tree.positions[entry["order"]]
+        vertices, links, positions = trajectory.nodes, trajectory.edges, trajectory.tree.positions
+    elif "ensemble" not in trajectory.entry:
+        raise ValueError(f"The tree under the key {trajectory.key!r} keeps no runs. Leave `run` out.")
     else:
+        runs = restored(trajectory.entry["ensemble"])
         found = runs[whole_number("run", run, least=0, most=len(runs) - 1)]
         vertices, positions = pd.DataFrame({"cell": found.cells}), found.tree.positions
         links = pd.DataFrame(found.tree.edges(), columns=["source", "target"]).assign(length=found.tree.lengths()[1:])

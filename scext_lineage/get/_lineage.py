@@ -5,25 +5,26 @@ from typing import Literal
 import pandas as pd
 from anndata import AnnData
 
-from scext_lineage._anndata import store
+from scext_lineage._anndata.trajectory import read_trajectory
 from scext_lineage._text.messages import listed
 
 TABLES = ("edges", "groups", "branches", "loops")
 
 
 def lineage(
-    adata: AnnData, table: Literal["edges", "groups", "branches", "loops"] = "edges", *, key: str = "soptsc"
+    adata: AnnData, table: Literal["edges", "groups", "branches", "loops"] = "edges", *, key: str | None = None
 ) -> pd.DataFrame:
     """Return one table of the lineage that :func:`~scext_lineage.tl.soptsc_lineage` found.
 
     Parameters
     ----------
     adata
-        Result of :func:`~scext_lineage.tl.soptsc_lineage`.
+        With a result of :func:`~scext_lineage.tl.soptsc_lineage`, or of :func:`~scext_lineage.tl.pcreode`, whose
+        nodes then stand for groups and go by their number where they have no name.
     table
         Which table.
     key
-        The tool's `key_added`.
+        Prefix of the stored result. Default: `"soptsc"`, or else the only tree there is.
 
     Returns
     -------
@@ -50,6 +51,14 @@ def lineage(
     """
     if table not in TABLES:
         raise ValueError(f"`table` must be one of {listed(TABLES)}, not {table!r}.")
-    stored = store.read(adata, "soptsc_lineage", key)[table]
-    text = stored.columns.difference(stored.select_dtypes(["number", "bool"]).columns)
-    return stored.astype(dict.fromkeys(text, str)).reset_index(drop=True)
+    trajectory = read_trajectory(adata, key, default="soptsc")
+    nodes = trajectory.nodes
+    names = nodes["name"].where(nodes["name"] != "", nodes.index.astype(str)).to_numpy(object)
+    if table == "groups":
+        return nodes.assign(group=names)[["group", "n_cells", "kind", "branch", "pseudotime", "x", "y"]]
+    if table == "branches":
+        return trajectory.branches
+    links = trajectory.edges if table == "edges" else trajectory.loops
+    return links.assign(**{end: names[links[end]] for end in ("source", "target")}).astype(
+        {"source": str, "target": str}
+    )

@@ -1,27 +1,27 @@
-"""p-Creode's tree as tables."""
+"""Either tree as tables."""
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scext_lineage._anndata import store
 from scext_lineage._anndata.cells import groups
+from scext_lineage._anndata.trajectory import read_trajectory
 
 
-def nodes(adata: AnnData, *, key: str = "pcreode") -> pd.DataFrame:
-    """Return the nodes of p-Creode's tree. Row i is node i, and node 0 is the root.
+def nodes(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
+    """Return the nodes of the tree. Row i is node i, and node 0 is the root.
 
     Parameters
     ----------
     adata
-        With a result of :func:`~scext_lineage.tl.pcreode`.
+        With a result of :func:`~scext_lineage.tl.pcreode` or :func:`~scext_lineage.tl.soptsc_lineage`.
     key
-        Prefix of the stored result.
+        Prefix of the stored result. Default: `"pcreode"`, or else the only tree there is.
 
     Returns
     -------
     `cell`, the cell that stands for the node; `x` and `y` in the layout; `kind` (root, end, fork or path) and `name`;
-    `support`, the share of runs with an end or fork at the same place; mean `density` and `pseudotime`; `branch`.
+    `support`, the share of runs with an end or fork at the same place, or for a group with its edge; `n_cells`, their
+    mean `pseudotime` and, in p-Creode's tree, `density`; `branch`.
 
     Examples
     --------
@@ -31,18 +31,18 @@ def nodes(adata: AnnData, *, key: str = "pcreode") -> pd.DataFrame:
     >>> sorted(sl.get.nodes(adata).query("kind == 'end' and support > 0.8")["name"])
     ['Alpha', 'Beta', 'Gamma']
     """
-    return _table(adata, key, "nodes")
+    return read_trajectory(adata, key, default="pcreode").nodes
 
 
-def edges(adata: AnnData, *, key: str = "pcreode") -> pd.DataFrame:
-    """Return the edges of p-Creode's tree.
+def edges(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
+    """Return the edges of the tree.
 
     Parameters
     ----------
     adata
-        With a result of :func:`~scext_lineage.tl.pcreode`.
+        With a result of :func:`~scext_lineage.tl.pcreode` or :func:`~scext_lineage.tl.soptsc_lineage`.
     key
-        Prefix of the stored result.
+        Prefix of the stored result. Default: `"pcreode"`, or else the only tree there is.
 
     Returns
     -------
@@ -57,18 +57,18 @@ def edges(adata: AnnData, *, key: str = "pcreode") -> pd.DataFrame:
     >>> int(sl.get.edges(adata)["bridge"].sum())
     0
     """
-    return _table(adata, key, "edges")
+    return read_trajectory(adata, key, default="pcreode").edges
 
 
-def loops(adata: AnnData, *, key: str = "pcreode") -> pd.DataFrame:
-    """Return the routes through the cells that p-Creode's tree leaves out, such as the one that closes a ring.
+def loops(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
+    """Return the routes through the cells that the tree leaves out, such as the one that closes a ring.
 
     Parameters
     ----------
     adata
-        With a result of :func:`~scext_lineage.tl.pcreode`.
+        With a result of :func:`~scext_lineage.tl.pcreode` or :func:`~scext_lineage.tl.soptsc_lineage`.
     key
-        Prefix of the stored result.
+        Prefix of the stored result. Default: `"pcreode"`, or else the only tree there is.
 
     Returns
     -------
@@ -82,20 +82,20 @@ def loops(adata: AnnData, *, key: str = "pcreode") -> pd.DataFrame:
     >>> len(sl.get.loops(adata))
     0
     """
-    return _table(adata, key, "loops")
+    return read_trajectory(adata, key, default="pcreode").loops
 
 
-def fates(adata: AnnData, *, groupby: str | None = None, key: str = "pcreode") -> pd.DataFrame:
+def fates(adata: AnnData, *, groupby: str | None = None, key: str | None = None) -> pd.DataFrame:
     """Return each cell's probability of reaching each end state.
 
     Parameters
     ----------
     adata
-        With a result of :func:`~scext_lineage.tl.pcreode`, whose `name_by` names the end states.
+        With a result of :func:`~scext_lineage.tl.pcreode` or :func:`~scext_lineage.tl.soptsc_lineage`.
     groupby
         Column of obs: return each group's mean.
     key
-        Prefix of the stored result.
+        Prefix of the stored result. Default: `"pcreode"`, or else the only tree there is.
 
     Returns
     -------
@@ -109,10 +109,5 @@ def fates(adata: AnnData, *, groupby: str | None = None, key: str = "pcreode") -
     >>> sl.get.fates(adata, groupby="cell_type").loc["Beta"].idxmax()
     'Beta'
     """
-    names = nodes(adata, key=key).query("kind == 'end'")["name"].to_list()
-    table = pd.DataFrame(np.array(store.stored(adata, "obsm", f"{key}_fates")), adata.obs_names, names)
+    table = read_trajectory(adata, key, default="pcreode").fates
     return table if groupby is None else table.groupby(groups(adata, groupby), observed=True).mean()
-
-
-def _table(adata: AnnData, key: str, name: str) -> pd.DataFrame:
-    return store.read(adata, "pcreode", key)[name].reset_index(drop=True)

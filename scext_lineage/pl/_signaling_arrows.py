@@ -10,7 +10,7 @@ from matplotlib.path import Path
 from matplotlib.patheffects import withStroke
 from matplotlib.transforms import Affine2D, ScaledTranslation
 
-from scext_lineage.pl._tree import Tree
+from scext_lineage.pl._tree import Drawing
 
 BENDS = np.array([0.35, 0.55, 0.8, 1.2, -0.35, -0.55, -0.8, -1.2])
 CROSSING_COST = 0.2
@@ -19,7 +19,9 @@ CLEARANCE = 7.0
 """In points."""
 
 
-def draw_arrows(ax: Axes, tree: Tree, source: np.ndarray, target: np.ndarray, styles: Sequence[dict[str, Any]]) -> None:
+def draw_arrows(
+    ax: Axes, tree: Drawing, source: np.ndarray, target: np.ndarray, styles: Sequence[dict[str, Any]]
+) -> None:
     """Bend each arrow in turn around the nodes and the arrows before it."""
     ax.apply_aspect()
     to_points = 72 / ax.figure.dpi

@@ -14,11 +14,10 @@ from scext_lineage._anndata.running import whole_number
 from scext_lineage._anndata.signaling import Names, read_signaling
 from scext_lineage.get._signaling import between_groups
 from scext_lineage.get._signaling_lineage import classed
-from scext_lineage.pl._lineage import lineage_tree
+from scext_lineage.pl._drawing import tree_drawing
 from scext_lineage.pl._signaling_arrows import draw_arrows
 from scext_lineage.pl._signaling_style import group_colors, no_signal
 from scext_lineage.pl._style import Palette, finish, plain
-from scext_lineage.pl._topology import topology_tree
 from scext_lineage.pl._tree import draw_tree
 from scext_lineage.pl._tree_sizes import PANEL_SIZE, panel_size
 
@@ -84,10 +83,7 @@ def signaling_lineage(
     trajectory = result.trajectory(lineage_key)
     placement = place_groups(result, trajectory)
     links = classed(between_groups(result, pathway, ligand, receptor, senders, receivers, max_qvalue), placement)
-    if trajectory.tool == "pcreode":
-        tree = topology_tree(adata, trajectory.key, basis, 0.85)
-    else:
-        tree = lineage_tree(adata, trajectory.key, basis)
+    tree = tree_drawing(trajectory, basis)
     size = panel_size(tree)
     names = np.array(result.groups)
     labels = {int(node): ", ".join(names[placement.nodes == node]) for node in placement.nodes if node >= 0}

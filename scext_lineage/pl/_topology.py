@@ -3,19 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.colors import Colormap
 
-from scext_lineage import get
-from scext_lineage._anndata import store
-from scext_lineage._anndata.representation import embedding
+from scext_lineage._anndata.trajectory import read_trajectory
+from scext_lineage.pl._drawing import cell_positions, default_color, tree_drawing
 from scext_lineage.pl._style import Palette, finish
-from scext_lineage.pl._tree import Tree, draw_tree
-from scext_lineage.pl._tree_sizes import node_diameters, panel_size, typical_edge_points
-
-SURE_END = 0.8
+from scext_lineage.pl._tree import draw_tree
+from scext_lineage.pl._tree_sizes import panel_size
 
 
 def topology(
@@ -24,7 +20,7 @@ def topology(
     *,
     basis: str | None = None,
     cells: bool | None = None,
-    key: str = "pcreode",
+    key: str | None = None,
     layer: str | None = None,
     use_raw: bool | None = None,
     gene_symbols: str | None = None,
@@ -46,7 +42,7 @@ def topology(
     Parameters
     ----------
     adata
-        Result of :func:`~scext_lineage.tl.pcreode`, or a subset of it.
+        Result of :func:`~scext_lineage.tl.pcreode` or :func:`~scext_lineage.tl.soptsc_lineage`, or a subset of it.
     color
         Genes or columns of `obs`, a panel for each. A node shows the mean of its cells, or a pie of their
         categories. Default: the branches.
@@ -56,7 +52,7 @@ def topology(
     cells
         Whether to draw the cells, pale, behind the tree; at most 20,000 are. Default: only with `basis`.
     key
-        The tool's `key_added`.
+        Prefix of the stored result. Default: `"pcreode"`, or else the only tree there is.
     layer, use_raw, gene_symbols
         Where genes are read, as in scanpy's plots.
     palette
@@ -86,34 +82,13 @@ def topology(
         >>> sl.tl.pcreode(adata, root=("cell_type", "Stem"))
         >>> sl.pl.topology(adata, ["cell_type", "pcreode_pseudotime", "Wnt4"])
     """
-    tree = topology_tree(adata, key, basis, node_size)
+    trajectory = read_trajectory(adata, key, default="pcreode")
+    tree = tree_drawing(trajectory, basis, node_size)
     size = panel_size(tree)
     if cells is not None:
-        tree = replace(tree, cells=embedding(adata, basis or f"X_{key}")[:, :2] if cells else None)
-    color = f"{key}_branch" if color is None else color
+        tree = replace(tree, cells=cell_positions(trajectory, basis) if cells else None)
+    color = default_color(trajectory) if color is None else color
     source = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols}
     scale = {"cmap": cmap, "vmin": vmin, "vmax": vmax}
     axes = draw_tree(adata, tree, color, source=source, palette=palette, scale=scale, size=size, ncols=ncols, ax=ax)
     return finish(axes, show, ax=ax)
-
-
-def topology_tree(adata: AnnData, key: str = "pcreode", basis: str | None = None, node_size: float = 1.0) -> Tree:
-    """Return p-Creode's tree as it is drawn, with nodes small enough for the edges to show between them."""
-    nodes = get.nodes(adata, key=key)
-    kind = nodes["kind"].to_numpy(str)
-    ends = nodes[kind == "end"]
-    tree = Tree(
-        positions=nodes[["x", "y"]].to_numpy(float),
-        diameters=np.ones(len(nodes)),
-        labels={
-            node: f"{name}\nsupport {support:.2f}" if support <= SURE_END else str(name)
-            for node, name, support in zip(ends.index, ends["name"], ends["support"], strict=True)
-        },
-        root=int(np.flatnonzero(kind == "root")[0]),
-        root_guessed=bool(store.read(adata, "pcreode", key)["root_guessed"]),
-        edges=get.edges(adata, key=key),
-        loops=get.loops(adata, key=key),
-        node_of_cell=store.stored(adata, "obs", f"{key}_node").to_numpy(np.intp),
-    ).on_basis(adata, basis)
-    largest = float(np.clip(1.15 * typical_edge_points(tree), 6.5, 20))
-    return replace(tree, diameters=node_diameters(nodes["density"].to_numpy(float), largest, largest / 2, node_size))

@@ -30,7 +30,7 @@ LINE_STYLES: dict[str, dict[str, Any]] = {
 
 
 @dataclass(frozen=True)
-class Tree:
+class Drawing:
     """What is drawn. Nodes are numbered by row, and `source` and `target` in the two tables are such numbers."""
 
     positions: np.ndarray
@@ -51,7 +51,7 @@ class Tree:
         """Return the positions of both ends of each edge or loop."""
         return self.positions[links[["source", "target"]].to_numpy(np.intp)]
 
-    def on_basis(self, adata: AnnData, basis: str | None) -> "Tree":
+    def on_basis(self, adata: AnnData, basis: str | None) -> "Drawing":
         """Move each node to the median of its cells in an embedding; one without cells gets NaN and is not drawn."""
         if basis is None:
             return self
@@ -67,7 +67,7 @@ class Tree:
 
 def draw_tree(
     adata: AnnData,
-    tree: Tree,
+    tree: Drawing,
     color: str | Sequence[str],
     *,
     source: dict[str, Any],
@@ -100,7 +100,7 @@ def draw_tree(
     return axes
 
 
-def _draw_lines(panel: Axes, tree: Tree) -> None:
+def _draw_lines(panel: Axes, tree: Drawing) -> None:
     bridge = tree.edges["bridge"].to_numpy(bool)
     key = {}
     for (kind, style), links in zip(
@@ -149,7 +149,7 @@ def _draw_cells(panel: Axes, cells: np.ndarray, coloring: Coloring) -> None:
     panel.scatter(cells[shown, 0], cells[shown, 1], area, c=pale, linewidths=0, zorder=1, rasterized=True, gid="cells")
 
 
-def _draw_root_and_labels(panel: Axes, tree: Tree) -> None:
+def _draw_root_and_labels(panel: Axes, tree: Drawing) -> None:
     diameters = tree.diameters.copy()
     diameters[tree.root] += 6
     x, y = tree.positions[tree.root]
@@ -167,7 +167,7 @@ def _draw_root_and_labels(panel: Axes, tree: Tree) -> None:
     panel.add_artist(NodeLabels(panel, tree.positions, diameters, labels, lines))
 
 
-def _frame(panel: Axes, tree: Tree) -> None:
+def _frame(panel: Axes, tree: Drawing) -> None:
     panel.set_axis_off()
     if tree.to_scale:
         panel.margins(0.13 if tree.cells is None else 0.05)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scext_lineage.pl._tree import Tree
+from scext_lineage.pl._tree import Drawing
 
 PANEL_SIZE = (5.0, 4.2)
 TREE_POINTS = 250
@@ -11,7 +11,7 @@ FRAME = (1.3, 0.8)
 """Inches that go to margins, the title and the keys."""
 
 
-def panel_size(tree: Tree) -> tuple[float, float]:
+def panel_size(tree: Drawing) -> tuple[float, float]:
     """Return a panel's size in inches: one shaped like the tree, or with room for a label in each column and row."""
     if tree.cells is not None:
         return PANEL_SIZE
@@ -23,7 +23,7 @@ def panel_size(tree: Tree) -> tuple[float, float]:
     return float(np.clip(1.6 + column_width * columns, 4.2, 16)), float(np.clip(1.2 + 0.5 * rows, 2.4, 16))
 
 
-def typical_edge_points(tree: Tree) -> float:
+def typical_edge_points(tree: Drawing) -> float:
     """Return about how long the median edge is on the page, for a tree that is drawn to scale."""
     lengths = np.linalg.norm(np.diff(tree.segments(tree.edges), axis=1), axis=2)
     lengths = lengths[lengths > 0]
@@ -37,11 +37,11 @@ def node_diameters(amounts: np.ndarray, largest: float, smallest: float, node_si
     return node_size * np.maximum(largest * np.sqrt(amounts / (amounts.max() or 1)), smallest)
 
 
-def _extent(tree: Tree) -> np.ndarray:
+def _extent(tree: Drawing) -> np.ndarray:
     return np.nanmax(tree.positions, axis=0) - np.nanmin(tree.positions, axis=0)
 
 
-def _points_per_unit(tree: Tree) -> float:
+def _points_per_unit(tree: Drawing) -> float:
     width, height = _extent(tree)
     if tree.cells is not None:
         return 0.85 * TREE_POINTS / (max(width, height) or 1.0)

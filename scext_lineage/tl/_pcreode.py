@@ -113,8 +113,10 @@ def pcreode(
         Cells within the radius, and the inverse of the mean distance along the data to all other cells.
     `obsm["X_pcreode"]`
         Each cell's position beside the drawn tree.
-    `obsm["pcreode_fates"]`
-        Cells by end states; see :func:`~scext_lineage.get.fates`.
+    `obsm["pcreode_place"]`
+        Each cell's edge, and how far along it the cell lies.
+    `obsm["pcreode_fates"]`, `obs["pcreode_entropy"]`
+        Cells by end states, and how undecided each cell is; see :func:`~scext_lineage.get.fates`.
     `obsm["pcreode_space"]`
         The principal coordinates that were analysed, which :func:`pcreode_select` needs.
     `uns["pcreode"]`
@@ -142,6 +144,10 @@ def pcreode(
             name_by = root[0]
         labels = None if name_by is None else groups(adata, name_by)
         ends, end_names = _end_states(adata, end_states, kept, roots, sparse)
+        if labels is not None:  # an end that was named by a cell takes its name from `name_by`
+            end_names = [
+                "" if name in adata.obs_names and name not in labels.categories else name for name in end_names
+            ]
         noise = 0 if noise is None and ends.sparse else noise
         thresholds = (_number("radius", radius), _number("noise", noise, zero=True), _number("target", target))
         protected = [] if protect is None else list(_cell_sets(adata, protect, kept, "protect").values())
@@ -177,7 +183,7 @@ def pcreode(
         for name, values in (("density", grown.density), ("closeness", grown.closeness)):
             result.obs[f"{key}_{name}"] = for_all_cells(values, kept, adata.n_obs)
         result.obsm[f"{key}_space"] = for_all_cells(grown.coordinates, kept, adata.n_obs)
-        add_rooted_tree(result, adata, kept, run=int(representatives[0]), roots=roots, labels=labels)
+        add_rooted_tree(result, adata, kept, run=int(representatives[0]), roots=roots, labels=labels, named=ends.groups)
     return store.write(adata, result, copy=copy)
 
 

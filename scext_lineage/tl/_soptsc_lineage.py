@@ -8,12 +8,12 @@ from anndata import AnnData
 from scipy import sparse
 
 from scext_lineage._anndata import store
-from scext_lineage._anndata.cells import Cells, for_all_cells, labelled_cells, root_cells
+from scext_lineage._anndata.cells import Cells, labelled_cells, root_cells
 from scext_lineage._anndata.graphs import stored_graph
-from scext_lineage._anndata.lineage_tables import lineage_tables
 from scext_lineage._anndata.representation import representation
 from scext_lineage._anndata.running import RandomState, running, seed_from
-from scext_lineage._core.soptsc.lineage import infer_lineage
+from scext_lineage._anndata.tree_store import add_tree
+from scext_lineage._core.soptsc.lineage import infer_lineage, lineage_fit
 from scext_lineage._text import messages
 
 MOST_GROUPS = 300
@@ -77,9 +77,12 @@ def soptsc_lineage(
         The unbranched stretch of the tree, named after its last group.
     `obs["soptsc_node"]`
         The group, as it was at this call.
+    `obsm["soptsc_fates"]`, `obs["soptsc_entropy"]`
+        Cells by end states, and how undecided each cell is; see :func:`~scext_lineage.get.fates`.
+    `obsm["X_soptsc"]`, `obsm["soptsc_place"]`, `obsm["soptsc_space"]`
+        Each cell's position beside the drawn tree, its place on the tree, and the coordinates that were analysed.
     `uns["soptsc_lineage"]`
-        The tables `edges`, `groups`, `branches` and `loops` (see :func:`~scext_lineage.get.lineage`), `root`,
-        `root_cell` and `root_guessed`.
+        The tree, which :func:`~scext_lineage.get.lineage` returns as tables; `root`, `root_cell` and `root_guessed`.
 
     Examples
     --------
@@ -103,23 +106,16 @@ def soptsc_lineage(
         chosen = {option: value for option, value in options.items() if value is not None}
         neighbors_key, graph, points = _graph_and_points(adata, groupby, neighbors_key, chosen, kept, labels)
         lineage = infer_lineage(points, labels.codes, roots, graph, seed)
+        fit, group_of_node = lineage_fit(lineage, points, labels.codes, roots)
 
-    tables = lineage_tables(lineage, labels)
-    root_group = labels[lineage.start]
-    branch = pd.Categorical(
-        tables["groups"].set_index("group")["branch"][labels.categories], list(tables["branches"]["branch"])
-    )
-    per_cell = {"pseudotime": lineage.pseudotime, "branch": branch[labels.codes], "node": labels}
-    params = {"groupby": groupby, "root": root, "neighbors_key": neighbors_key, "mask_obs": mask_obs}
-    entry = {
-        "root": root_group,
-        "root_cell": str(adata.obs_names[lineage.start if kept is None else kept[lineage.start]]),
-        "root_guessed": roots is None,
-    }
-    obs = {f"{key}_{name}": for_all_cells(values, kept, adata.n_obs) for name, values in per_cell.items()}
-    if groupby in obs:
-        raise ValueError(f"The result would replace obs[{groupby!r}], its own input. Choose another `key_added`.")
-    result = store.Result("soptsc_lineage", key, params | chosen | {"random_state": seed}, tables | entry, obs)
+        root_group = labels[lineage.start]
+        params = {"groupby": groupby, "root": root, "neighbors_key": neighbors_key, "mask_obs": mask_obs}
+        entry = {
+            "root": root_group,
+            "root_cell": str(adata.obs_names[lineage.start if kept is None else kept[lineage.start]]),
+        }
+        result = store.Result("soptsc_lineage", key, params | chosen | {"random_state": seed}, entry)
+        add_tree(result, adata, kept, fit, names=labels.categories.to_numpy(object)[group_of_node], groupby=groupby)
     written = store.write(adata, result, copy=copy)
     if roots is None:
         messages.warn(

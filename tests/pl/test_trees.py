@@ -124,11 +124,12 @@ def test_constant_and_missing_values_are_drawn_in_the_users_axes(name, adata):
     assert "#d3d3d3" in {to_hex(color) for color in part(axes[2], "nodes").get_facecolors()}
 
 
-def test_lineage_keeps_its_nodes_when_the_groups_change(adata):
+def test_lineage_shows_renamed_groups_and_refuses_other_ones(adata):
+    adata.obs["cell_type"] = adata.obs["cell_type"].cat.rename_categories({"Gamma": "PP"})
+    assert "PP" in [text.get_text() for text in draw("lineage", adata).texts]
     adata.obs["cell_type"] = adata.obs["sample"]
-    ax = draw("lineage", adata)
-    assert "Gamma" in [text.get_text() for text in ax.texts]
-    assert [text.get_text() for text in ax.get_legend().get_texts()] == list(adata.obs["sample"].cat.categories)
+    with pytest.raises(ValueError, match=r"Run `sl.tl.soptsc_lineage` again"):
+        draw("lineage", adata)
 
 
 @both
@@ -138,7 +139,7 @@ def test_lineage_keeps_its_nodes_when_the_groups_change(adata):
         ({"color": "wnt4"}, KeyError, "Did you mean 'Wnt4'"),
         ({"color": []}, ValueError, "from 1 to 60"),
         ({"basis": "umap"}, KeyError, "no 'umap'"),
-        ({"key": "other"}, KeyError, "no result"),
+        ({"key": "other"}, KeyError, "no trajectory"),
         ({"node_size": 0}, ValueError, "positive"),
         ({"color": "time", "vmin": 2, "vmax": 1}, ValueError, "below"),
     ],

@@ -57,7 +57,7 @@ def test_thymocytes_pass_through_double_positive_and_fork_into_cd4_and_cd8(real_
     time, double = adata.obs["pcreode_pseudotime"], (cd4 > 2.5) & (cd8 > 2.5)
     assert time[adata.obs["label"] == "root"].median() < time[double].median()
     assert time[double].median() < min(time[only_cd4].median(), time[only_cd8].median())
-    assert adata.obs["pcreode_branch"][double].mode()[0] == "to fork 1"
+    assert adata.obs["pcreode_branch"][double].mode()[0] == "trunk"
 
 
 def test_colon_stem_cells_give_colonocytes_and_goblet_cells(real_data):

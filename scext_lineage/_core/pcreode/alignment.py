@@ -3,9 +3,9 @@
 import numpy as np
 
 from scext_lineage._core.compiled import kernel
+from scext_lineage._core.geometry.distances import by_axis, distances
 from scext_lineage._core.graph.spanning import spanning_edges
-from scext_lineage._core.pcreode.geometry import by_axis, distances
-from scext_lineage._core.pcreode.tree import Tree, tree_of
+from scext_lineage._core.trajectory.tree import Tree, tree_of
 
 TENSION = 0.5
 SWEEPS = 3

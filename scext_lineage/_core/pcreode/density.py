@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from scext_lineage._core.compiled import kernel
+from scext_lineage._core.geometry.distances import distances
 from scext_lineage._core.parallel import in_threads, slices
-from scext_lineage._core.pcreode.geometry import distances
 
 PROBES = 200
 """Cells whose median reach sets the radius, and whose distances to a reference fit in the processor's cache."""

@@ -3,8 +3,8 @@
 import numpy as np
 
 from scext_lineage._core.compiled import kernel
+from scext_lineage._core.geometry.distances import distances
 from scext_lineage._core.graph.paths import Graph, shortest_paths
-from scext_lineage._core.pcreode.geometry import distances
 
 MOST_CLUSTERS = 10
 KMEANS_ROUNDS = 10

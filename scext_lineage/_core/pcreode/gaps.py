@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from scext_lineage._core.geometry.distances import distances
 from scext_lineage._core.geometry.neighbors import neighbors
-from scext_lineage._core.pcreode.geometry import distances
-from scext_lineage._core.pcreode.tree import Tree
+from scext_lineage._core.trajectory.tree import Tree
 
 MOST_NEIGHBORS = 15
 BRIDGE_LINKS_PER_CELL = 0.05

@@ -1,77 +1,51 @@
 """One run's tree, rooted, with every cell on it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from scext_lineage._core.graph.layout import tree_layout
+from scext_lineage._core.geometry.distances import distances
+from scext_lineage._core.graph.pseudotime import pseudotime
 from scext_lineage._core.parallel import in_threads, slices, stream
 from scext_lineage._core.pcreode.gaps import bridges_and_loops
-from scext_lineage._core.pcreode.geometry import distances
 from scext_lineage._core.pcreode.run import Run
-from scext_lineage._core.pcreode.support import Support, support
-from scext_lineage._core.pcreode.tree import Projection, Tree, tree_of
+from scext_lineage._core.pcreode.space import weighted
+from scext_lineage._core.pcreode.support import support
+from scext_lineage._core.trajectory.fit import Fit, Loops
+from scext_lineage._core.trajectory.tree import Places, Tree, tree_of
 
 BLOCK_CELLS = 4096
 SAMPLED_PER_NODE = 40
 MOST_ROOT_CELLS = 2000
 SNAP_SHARE = 0.25
 SNAP_STEPS = 1.5
-LAYOUT_SCATTER = 0.012
-
-
-class Mapping(NamedTuple):
-    """Node 0 is the root."""
-
-    tree: Tree
-    order: np.ndarray
-    """Each node's number in the run."""
-    support: Support
-    bridge: np.ndarray
-    loops: np.ndarray
-    layout: np.ndarray
-    places: Projection
-    cell_layout: np.ndarray
-    fates: np.ndarray
-    """Cells by the tree's ends other than the root, in the order of the nodes."""
 
 
 def map_cells(
-    runs: Sequence[Run], chosen: int, coordinates: np.ndarray, roots: np.ndarray | None, seed: int
-) -> Mapping:
-    """Root the chosen run at the cells `roots`, or at a guess, and relate it to the other runs and to all cells."""
-    rng = stream(seed, 1)
-    run = runs[chosen]
-    first = _guessed_root(run) if roots is None else _root(run, coordinates[rng.permutation(roots)[:MOST_ROOT_CELLS]])
-    tree, order = tree_of(run.tree.positions, run.tree.edges(), first)
-    blocks = [coordinates[rows] for rows in slices(len(coordinates), BLOCK_CELLS)]
-    places = Projection(*map(np.concatenate, zip(*in_threads(tree.project, blocks), strict=True)))
+    runs: Sequence[Run], chosen: int, coordinates: np.ndarray, weights: np.ndarray, roots: np.ndarray | None, seed: int
+) -> tuple[Fit, np.ndarray]:
+    """Root the chosen run at the cells `roots`, or at a guess, and relate it to the other runs and to all cells.
 
-    sample = _evenly_over_nodes(places.node, rng)
-    cells = np.asfortranarray(coordinates[sample])
-    variance = tree.scatter(cells)[1].diagonal().max() + 1e-30
-    node_fates = _node_fates(tree, np.bincount(places.node, minlength=len(order)))
-    fates = np.vstack(in_threads(lambda block: _nearness(tree, block, variance).T @ node_fates, blocks))
-    layout = tree_layout(tree.parent, tree.lengths())
+    Also returns each node's number in the run.
+    """
+    rng, run, points = stream(seed, 1), runs[chosen], weighted(coordinates, weights)
+    first = _guessed_root(run) if roots is None else _root(run, points[rng.permutation(roots)[:MOST_ROOT_CELLS]])
+    tree, numbers = tree_of(run.tree.positions, run.tree.edges(), first)
+    blocks = [points[rows] for rows in slices(len(points), BLOCK_CELLS)]
+    places = Places(*map(np.concatenate, zip(*in_threads(tree.project, blocks), strict=True)))
+
+    cells = np.asfortranarray(points[_evenly_over_nodes(places.node, rng)])
     agreement = support(tree, runs, cells)
-    return Mapping(
-        tree,
-        order,
-        agreement,
-        *bridges_and_loops(tree, cells, agreement.routes),
-        layout,
-        places,
-        _beside(tree, layout, places, rng),
-        fates / fates.sum(axis=1, keepdims=True),
-    )
+    bridge, pairs = bridges_and_loops(tree, cells, agreement.routes)
+    loops = Loops(pairs, distances(tree.positions, tree.positions)[*pairs.T], agreement.routes[*pairs.T])
+    order = pseudotime(coordinates, _starting_cells(tree, places, points, roots), seed)
+    return Fit(tree, places, agreement.nodes, agreement.edges, bridge, loops, coordinates, order, roots), numbers
 
 
-def starting_cells(mapped: Mapping, coordinates: np.ndarray, roots: np.ndarray | None) -> np.ndarray:
+def _starting_cells(tree: Tree, places: Places, coordinates: np.ndarray, roots: np.ndarray | None) -> np.ndarray:
     """Return the cells among which pseudotime starts: those of the root that lie where the tree starts."""
-    tree = mapped.tree
     if roots is not None and tree.degree[0] == 1:
-        on_first_branch = roots[tree.branches()[mapped.places.edge[roots]] == 0]
+        on_first_branch = roots[tree.branches()[places.edge[roots]] == 0]
         if len(on_first_branch):
             return on_first_branch
     candidates = np.arange(len(coordinates)) if roots is None else roots
@@ -102,27 +76,3 @@ def _guessed_root(run: Run) -> int:
 
 def _evenly_over_nodes(node_of: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.flatnonzero(rng.random(len(node_of)) * np.bincount(node_of)[node_of] < SAMPLED_PER_NODE)
-
-
-def _node_fates(tree: Tree, counts: np.ndarray) -> np.ndarray:
-    """Send cells down each arm of a fork in proportion to the cells that are found down it."""
-    mass = tree.subtrees() @ (counts + 1.0)
-    ends = 1 + np.flatnonzero(tree.degree[1:] == 1)
-    fates = np.zeros((len(mass), len(ends)))
-    fates[ends, np.arange(len(ends))] = 1
-    for node in range(len(mass) - 1, 0, -1):
-        parent = tree.parent[node]
-        fates[parent] += fates[node] * mass[node] / (mass[parent] - counts[parent] - 1)
-    return fates.astype(np.float32)
-
-
-def _nearness(tree: Tree, cells: np.ndarray, variance: float) -> np.ndarray:
-    """Return nodes by cells: the likelihood that the cell is that node plus noise, relative to its best node."""
-    squares = np.square(distances(tree.positions, cells))
-    return np.exp(np.maximum((squares.min(axis=0) - squares) / np.float32(2 * variance), -40))
-
-
-def _beside(tree: Tree, layout: np.ndarray, places: Projection, rng: np.random.Generator) -> np.ndarray:
-    """Put each cell at its place on the drawn tree, scattered so that cells do not hide one another."""
-    jitter = rng.standard_normal((len(places.edge), 2), np.float32) * LAYOUT_SCATTER * np.ptp(layout, axis=0).max()
-    return (tree.between(layout, places.edge, places.along) + jitter).astype(np.float32)

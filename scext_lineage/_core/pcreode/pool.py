@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from scext_lineage._core.geometry.copies import with_few_copies
+from scext_lineage._core.geometry.distances import distances
 from scext_lineage._core.pcreode import density as densities
 from scext_lineage._core.pcreode.denoising import denoise
 from scext_lineage._core.pcreode.density import Thresholds
-from scext_lineage._core.pcreode.geometry import distances
 
 MOST_CELLS = 4000
 MOST_PER_GROUP = 100

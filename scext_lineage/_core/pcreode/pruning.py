@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from scext_lineage._core.geometry.distances import distances
 from scext_lineage._core.pcreode.denoising import widest_spread
-from scext_lineage._core.pcreode.geometry import distances
-from scext_lineage._core.pcreode.tree import Tree, tree_of
+from scext_lineage._core.trajectory.tree import Tree, tree_of
 
 WIDTHS_IN_A_TWIG = 3.5
 CLOSEST_FORKS = 2 / 3

@@ -5,16 +5,16 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from scext_lineage._core.geometry.distances import distances
 from scext_lineage._core.graph.paths import Graph, remoteness, shortest_paths
 from scext_lineage._core.pcreode import alignment, pruning
 from scext_lineage._core.pcreode.denoising import averaged
 from scext_lineage._core.pcreode.density import KEPT_CELLS
 from scext_lineage._core.pcreode.ends import kmeans_ends, persistent_ends
-from scext_lineage._core.pcreode.geometry import distances
 from scext_lineage._core.pcreode.knn import density_graph
 from scext_lineage._core.pcreode.placement import place
 from scext_lineage._core.pcreode.pool import Pool
-from scext_lineage._core.pcreode.tree import Tree, tree_of
+from scext_lineage._core.trajectory.tree import Tree, tree_of
 
 PAPER_NEIGHBORS, NEIGHBORS = (2, 10), (5, 12)
 LANDMARKS = 12

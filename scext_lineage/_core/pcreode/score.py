@@ -8,9 +8,9 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
 from scext_lineage._core.compiled import summing_kernel
+from scext_lineage._core.geometry.distances import distances
 from scext_lineage._core.parallel import run_tasks, slices
-from scext_lineage._core.pcreode.geometry import distances
-from scext_lineage._core.pcreode.tree import Tree
+from scext_lineage._core.trajectory.tree import Tree
 
 TREES_PER_TASK = 10
 SAME_TOPOLOGY = 0.6  # a fork more or less adds about 1 to the score, and a shifted node far less

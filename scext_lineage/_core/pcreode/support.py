@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scext_lineage._core.pcreode.geometry import distances
+from scext_lineage._core.geometry.distances import distances
 from scext_lineage._core.pcreode.run import Run
-from scext_lineage._core.pcreode.tree import Tree
+from scext_lineage._core.trajectory.tree import Tree
 
 MISPLACED_SHARE = 0.2
 END_REACH = 1 / 3

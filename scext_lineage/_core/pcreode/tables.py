@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from scext_lineage._core.pcreode.run import Run
-from scext_lineage._core.pcreode.tree import Tree
+from scext_lineage._core.trajectory.tree import Tree
 
 
 def flattened(runs: Sequence[Run], cell_names: Any) -> dict[str, np.ndarray]:
@@ -26,8 +26,6 @@ def restored(arrays: Mapping[str, np.ndarray]) -> list[Run]:
     runs = []
     for number, blob in enumerate(arrays["blob"]):
         rows = np.flatnonzero(arrays["run"] == number)
-        parent = arrays["parent"][rows]
-        degree = np.bincount(parent[1:], minlength=len(rows)) + (parent >= 0)
-        tree = Tree(arrays["position"][rows], parent, degree)
+        tree = Tree.of_parents(arrays["position"][rows], arrays["parent"][rows])
         runs.append(Run(tree, arrays["cell"][rows], arrays["named"][rows], bool(blob)))
     return runs

@@ -6,10 +6,13 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree, shortest_path
 
+from scext_lineage._core.geometry.groups import group_means
 from scext_lineage._core.graph.landmarks import place_landmarks
 from scext_lineage._core.graph.pseudotime import distances_from, initial_cell, pseudotime_from
 from scext_lineage._core.graph.rooted import cheapest_arborescence
 from scext_lineage._core.soptsc.group_graph import contact_in, group_graph
+from scext_lineage._core.trajectory.fit import Fit, Loops
+from scext_lineage._core.trajectory.tree import Places, tree_of
 
 CONTACT_POWER = 0.3
 ORDER_WEIGHT = 3.5
@@ -67,6 +70,29 @@ def infer_lineage(
     loops = _closing_pairs(_adjacency(parent) & (population == population[:, None]), graph.touching)
     time = pseudotime_from(landmarks, distances, start)
     return Lineage(parent, length, joined / RESAMPLED_TREES, population, loops, graph.touching, start, time)
+
+
+def lineage_fit(
+    lineage: Lineage, points: np.ndarray, labels: np.ndarray, roots: np.ndarray | None
+) -> tuple[Fit, np.ndarray]:
+    """Return the lineage as a tree with a node for each group, and the group of each node."""
+    labels, children = labels.astype(np.intp), np.flatnonzero(lineage.parent >= 0)
+    edges = np.column_stack([lineage.parent[children], children])
+    tree, group = tree_of(group_means(points, labels), edges, int(labels[lineage.start]))
+    node, above, pairs = np.argsort(group), group[np.maximum(tree.parent, 0)], tuple(lineage.loops.T)
+    support = np.append(1.0, lineage.support[above, group][1:])
+    return Fit(
+        tree=tree,
+        places=Places.at_nodes(node[labels]),
+        node_support=support,
+        edge_support=support,
+        bridge=lineage.population[above] != lineage.population[group],
+        loops=Loops(node[lineage.loops], lineage.length[pairs], lineage.touching[pairs]),
+        coordinates=points,
+        order=lineage.pseudotime,
+        roots=roots,
+        lengths=lineage.length[above, group],
+    ), group
 
 
 def _separation(distances: np.ndarray) -> np.ndarray:

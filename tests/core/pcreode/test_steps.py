@@ -9,11 +9,11 @@ from scipy import sparse
 from scipy.sparse import csgraph
 from scipy.spatial.distance import cdist
 
+from scext_lineage._core.geometry.distances import distances
 from scext_lineage._core.graph.paths import remoteness, shortest_paths
 from scext_lineage._core.graph.spanning import spanning_edges
 from scext_lineage._core.pcreode import density, ends
 from scext_lineage._core.pcreode.denoising import averaged
-from scext_lineage._core.pcreode.geometry import distances
 from scext_lineage._core.pcreode.knn import density_graph
 from scext_lineage._core.pcreode.placement import place
 

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from scext_lineage._core.graph.layout import tree_layout
 from scext_lineage._core.pcreode.alignment import evenly_spaced, relaxed
 from scext_lineage._core.pcreode.score import score_matrix, topologies
-from scext_lineage._core.pcreode.tree import tree_of
+from scext_lineage._core.trajectory.layout import tree_layout
+from scext_lineage._core.trajectory.tree import tree_of
 
 
 def random_tree(seed):

@@ -5,18 +5,29 @@ from typing import NamedTuple
 import numpy as np
 
 from scext_lineage._core.compiled import kernel
-from scext_lineage._core.pcreode.geometry import by_axis, fill_squares
+from scext_lineage._core.geometry.distances import by_axis, fill_squares
 
 
-class Projection(NamedTuple):
-    """The point of a tree that is nearest to each cell."""
+class Places(NamedTuple):
+    """Where cells lie on a tree."""
 
     edge: np.ndarray
-    """The node at the far end of that edge."""
+    """The node at the far end of the cell's edge; 0 for a cell in the root itself, before any edge."""
     along: np.ndarray
     """0 at that node's parent, 1 at the node."""
     node: np.ndarray
-    """The nearer of the two."""
+    """The nearer of the two: the parent if `along` is under a half."""
+
+    @classmethod
+    def at_nodes(cls, node: np.ndarray) -> "Places":
+        """Put the cells in the nodes themselves, as when each node is a group."""
+        return cls(node.astype(np.int32), np.ones(len(node), np.float32), node.astype(np.int32))
+
+    @classmethod
+    def on_edges(cls, tree: "Tree", edge: np.ndarray, along: np.ndarray) -> "Places":
+        """Put the cells between nodes."""
+        node = np.where(along < 0.5, np.maximum(tree.parent, 0)[edge], edge)
+        return cls(edge.astype(np.int32), along.astype(np.float32), node.astype(np.int32))
 
 
 class Tree(NamedTuple):
@@ -25,6 +36,26 @@ class Tree(NamedTuple):
     positions: np.ndarray
     parent: np.ndarray
     degree: np.ndarray
+
+    @classmethod
+    def of_parents(cls, positions: np.ndarray, parent: np.ndarray) -> "Tree":
+        """Return the tree of nodes that are in depth-first order already."""
+        return cls(positions, parent, np.bincount(parent[1:], minlength=len(parent)) + (parent >= 0))
+
+    def n_children(self) -> np.ndarray:
+        """Return each node's number of children."""
+        return self.degree - (self.parent >= 0)
+
+    def leaves(self) -> np.ndarray:
+        """Return the nodes without children, which are the end states."""
+        return np.flatnonzero(self.n_children() == 0)
+
+    def depths(self, weights: np.ndarray) -> np.ndarray:
+        """Return the sum of `weights` over the edges from the root to each node."""
+        depth = np.zeros(len(self.parent))
+        for node, parent in enumerate(self.parent[1:].tolist(), 1):
+            depth[node] = depth[parent] + weights[node]
+        return depth
 
     def edges(self) -> np.ndarray:
         """Return (parent, child) for every node but the first."""
@@ -52,12 +83,13 @@ class Tree(NamedTuple):
         hops = self.path_sums(np.ones(len(self.parent)))
         return hops[0][:, None] + hops == hops[0]
 
-    def project(self, points: np.ndarray) -> Projection:
-        """Find each point's place on the tree. Fastest for points in Fortran order."""
+    def project(self, points: np.ndarray) -> Places:
+        """Find the point of the tree that is nearest to each point. Fastest for points in Fortran order."""
         edge, node = np.empty((2, len(points)), np.int64)
         along, squares = np.empty(len(points), np.float32), np.empty((len(self.parent) + 1, len(points)), np.float32)
-        _project(self.positions, self.parent, by_axis(points), squares, edge, along, node)
-        return Projection(edge, along, node)
+        fill_squares(self.positions, by_axis(points), squares, False)
+        _project(self.positions, self.parent, squares, edge, along, node)
+        return Places(edge, along, node)
 
     def scatter(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return each point's node, the second moments of their offsets from the tree, and each one's square."""
@@ -68,13 +100,13 @@ class Tree(NamedTuple):
 
     def between(self, values: np.ndarray, edge: np.ndarray, along: np.ndarray) -> np.ndarray:
         """Interpolate one row of `values` a node to places on the edges."""
-        start = values[self.parent[edge]]
+        start = values[np.maximum(self.parent, 0)[edge]]
         return start + along[:, None] * (values[edge] - start)
 
 
 def tree_of(positions: np.ndarray, edges: np.ndarray, first: int | None = None) -> tuple[Tree, np.ndarray]:
     """Return the tree that `edges` span, from `first` or else from an end, and the row of each of its nodes."""
-    degree = np.bincount(edges.ravel())
+    degree = np.bincount(edges.ravel(), minlength=1)
     order, parent = np.zeros(len(edges) + 1, np.int64), np.full(len(edges) + 1, -1)
     order[0] = (degree == 1).argmax() if first is None else first
     _walk(np.ascontiguousarray(edges, np.int64), order, parent, np.zeros(len(edges), np.bool_))
@@ -106,7 +138,6 @@ def _fill_path_sums(parent: np.ndarray, weights: np.ndarray, sums: np.ndarray) -
 def _project(
     positions: np.ndarray,
     parent: np.ndarray,
-    axes: np.ndarray,
     squares: np.ndarray,
     edge: np.ndarray,
     along: np.ndarray,
@@ -114,7 +145,6 @@ def _project(
 ) -> None:
     """Project by the law of cosines, which needs only the distances to an edge's two ends."""
     zero, half, one, least = np.float32(0), np.float32(0.5), np.float32(1), squares[len(parent)]
-    fill_squares(positions, axes, squares, np.bool_(0))
     for i in range(len(edge)):
         least[i], edge[i], along[i] = np.inf, 1, 0
     for node in range(1, len(parent)):

@@ -1,4 +1,4 @@
-"""Distances within the few hundred points of one run."""
+"""Distances between every two of a few hundred points."""
 
 import numpy as np
 
@@ -18,7 +18,7 @@ def by_axis(points: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def fill_squares(rows: np.ndarray, axes: np.ndarray, found: np.ndarray, roots: bool | np.bool_) -> None:
+def fill_squares(rows: np.ndarray, axes: np.ndarray, found: np.ndarray, roots: bool) -> None:
     """Fill `found` with the squared distances from `rows` to points given `by_axis`, or with their `roots`."""
     for i in range(rows.shape[0]):
         line = found[i]

@@ -1,0 +1,86 @@
+"""What a tool finds, and all that follows from it."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from scext_lineage._core.geometry.groups import members
+from scext_lineage._core.trajectory.fates import fate_probabilities
+from scext_lineage._core.trajectory.timing import along_tree, first_cell
+from scext_lineage._core.trajectory.tree import Places, Tree
+
+MOST_CANDIDATES = 2000
+
+
+class Loops(NamedTuple):
+    """Routes through the cells that the tree leaves out."""
+
+    pairs: np.ndarray = np.empty((0, 2), np.int64)
+    length: np.ndarray = np.empty(0)
+    support: np.ndarray = np.empty(0)
+
+
+class Fit(NamedTuple):
+    """A tree whose node 0 is the root, and the analysed cells on it. An edge has the number of the node below it."""
+
+    tree: Tree
+    places: Places
+    node_support: np.ndarray
+    edge_support: np.ndarray
+    bridge: np.ndarray
+    loops: Loops
+    coordinates: np.ndarray
+    """The cells, in any space whose near neighbours are alike. It need not be that of the tree's positions."""
+    order: np.ndarray
+    """How late each cell is, from 0 at the start, found without the tree."""
+    roots: np.ndarray | None
+    """The cells that were named as the root; None if it is a guess."""
+    lengths: np.ndarray | None = None
+    """Of the edges. Default: the distances between the tree's positions."""
+    node_cells: np.ndarray | None = None
+    """The cell that stands for each node. Default: the most central of its own."""
+    end_cells: Mapping[int, np.ndarray] = {}
+    """For ends that the user named, the cells that were named."""
+    transitions: sparse.csr_array | None = None
+    """A directed graph between the cells, from row to column, which then steers the fates."""
+
+    def edge_lengths(self) -> np.ndarray:
+        """Return the length of the edge above each node."""
+        return self.tree.lengths() if self.lengths is None else self.lengths
+
+
+class Cells(NamedTuple):
+    """What the tree says of each cell."""
+
+    places: Places
+    pseudotime: np.ndarray
+    fates: np.ndarray
+    """Cells by `Tree.leaves`."""
+
+
+def completed(fit: Fit, seed: int) -> Cells:
+    """Give the cells a pseudotime that follows the tree, and their fates. The first cell is moved to the root."""
+    start = first_cell(fit.tree, fit.places.node, fit.order, fit.roots)
+    places = Places(*(values.copy() for values in fit.places))
+    if places.node[start] != 0:
+        places.edge[start], places.along[start], places.node[start] = places.edge.min() > 0, 0, 0
+    time = along_tree(fit.tree, fit.edge_lengths(), places, fit.order, start)
+    fates = fate_probabilities(
+        fit.tree, places, time, fit.coordinates, end_cells=fit.end_cells, transitions=fit.transitions, seed=seed
+    )
+    return Cells(places, time, fates)
+
+
+def central_cells(node_of: np.ndarray, coordinates: np.ndarray, tree: Tree) -> np.ndarray:
+    """Return the cell nearest to the mean of each node's cells. A node without cells takes its parent's."""
+    chosen = np.full(len(tree.parent), node_of.argmin())
+    by_node = members(node_of)
+    for node, parent in enumerate(tree.parent):
+        if node < len(by_node) and len(own := by_node[node]):
+            own = own[:: 1 + len(own) // MOST_CANDIDATES]
+            chosen[node] = own[np.square(coordinates[own] - coordinates[own].mean(axis=0)).sum(axis=1).argmin()]
+        elif node:
+            chosen[node] = chosen[parent]
+    return chosen
