@@ -1,9 +1,11 @@
 """The paths and forks of a trajectory that a user names, as arrays of branch numbers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from scext_lineage._anndata.trajectory import Trajectory
 from scext_lineage._text.messages import listed
@@ -30,10 +32,18 @@ def branch_codes(trajectory: Trajectory) -> np.ndarray:
     return np.where(np.isfinite(trajectory.pseudotime), trajectory.branch.codes, -1).astype(np.intp)
 
 
+def among(trajectory: Trajectory, cells: np.ndarray) -> Trajectory:
+    """Return the trajectory with only these cells on it."""
+    return replace(trajectory, pseudotime=np.where(cells, trajectory.pseudotime, np.nan))
+
+
 def paths(trajectory: Trajectory, path: Paths, start: str | None = None) -> dict[str, np.ndarray]:
     """Return the named paths; with None, the path to each end state that still has cells."""
     first = None if start is None else trajectory.path(start)[-1]
     codes = branch_codes(trajectory)
+    earliest, latest = np.full((2, len(trajectory.parent) + 1), [[np.inf], [-np.inf]])
+    np.fmin.at(earliest, codes, trajectory.pseudotime)
+    np.fmax.at(latest, codes, trajectory.pseudotime)
     found = {}
     for name in list(trajectory.ends) if path is None else as_names(path):
         branches = trajectory.path(name)
@@ -42,8 +52,7 @@ def paths(trajectory: Trajectory, path: Paths, start: str | None = None) -> dict
                 continue
             raise ValueError(f"`start`: the path to {name!r} runs through {listed(branches)}, not through {start!r}.")
         numbers = _numbers(trajectory, branches[0 if first is None else branches.index(first) :])
-        time = trajectory.pseudotime[np.isin(codes, numbers)]
-        if (codes == numbers[-1]).any() and np.ptp(time) > 0:
+        if np.isfinite(latest[numbers[-1]]) and latest[numbers].max() > earliest[numbers].min():
             found[name] = numbers
         elif path is not None:
             raise ValueError(f"Too few cells of `adata` are on the path to {name!r}. Use all cells, or another path.")
@@ -52,10 +61,17 @@ def paths(trajectory: Trajectory, path: Paths, start: str | None = None) -> dict
     return found
 
 
+def rival_paths(trajectory: Trajectory) -> list[np.ndarray]:
+    """Return the whole path to each end state that still has cells, however few."""
+    occupied = pd.unique(branch_codes(trajectory))
+    found = [_numbers(trajectory, trajectory.path(end)) for end in trajectory.ends]
+    return [route for route in found if route[-1] in occupied]
+
+
 def forks(trajectory: Trajectory, arms: Sequence[str] | None) -> list[Arms]:
     """Return the two named arms; with None, each arm of every fork against the fork's other arms."""
     routes = [trajectory.path(branch) for branch in trajectory.parent]
-    occupied = np.unique(branch_codes(trajectory))
+    occupied = pd.unique(branch_codes(trajectory))
 
     def onward(*starts: str) -> np.ndarray:
         return _numbers(trajectory, [route[-1] for route in routes if set(starts) & set(route)])

@@ -89,6 +89,13 @@ def read_design(
     return Design(codes, table, contrasts)
 
 
+def require_cells(contrast: Contrast, counts: np.ndarray) -> None:
+    """Refuse a condition without cells on the trajectory. `counts` has a row for each replicate."""
+    for name, rows in ((contrast.group, contrast.rows), (contrast.reference, contrast.reference_rows)):
+        if not counts[rows].any():
+            raise ValueError(f"No cell of {name!r} is on the trajectory. Fit it to the cells of all conditions.")
+
+
 def _batch_shares(adata: AnnData, batch_key: str, replicates: np.ndarray) -> np.ndarray:
     batches, used = groups(adata, batch_key), replicates >= 0
     if (batches.codes[used] < 0).any():

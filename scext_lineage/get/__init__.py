@@ -4,10 +4,14 @@ from scext_lineage._text.parameters import describe_shared
 from scext_lineage.get._branch_genes import fork_genes, path_genes
 from scext_lineage.get._cell_signaling import cell_signaling, signaling_trends
 from scext_lineage.get._clusters import cluster_counts, cluster_spectrum, similarity
+from scext_lineage.get._conditions import condition_genes
 from scext_lineage.get._density import density
 from scext_lineage.get._ensemble import scores, topologies, tree, tree_score
+from scext_lineage.get._fate_genes import fate_genes
 from scext_lineage.get._lineage import lineage
+from scext_lineage.get._modules import gene_modules
 from scext_lineage.get._occupancy import branch_occupancy, occupancy_test
+from scext_lineage.get._shifts import shift_test
 from scext_lineage.get._signaling import signaling
 from scext_lineage.get._signaling_comparison import signaling_comparison
 from scext_lineage.get._signaling_liana import signaling_liana
@@ -21,10 +25,13 @@ __all__ = [
     "cell_signaling",
     "cluster_counts",
     "cluster_spectrum",
+    "condition_genes",
     "density",
     "edges",
+    "fate_genes",
     "fates",
     "fork_genes",
+    "gene_modules",
     "gene_trends",
     "lineage",
     "loops",
@@ -32,6 +39,7 @@ __all__ = [
     "occupancy_test",
     "path_genes",
     "scores",
+    "shift_test",
     "signaling",
     "signaling_comparison",
     "signaling_liana",

@@ -1,6 +1,6 @@
 """Genes that change along a path, and genes that differ between the arms of a fork."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,14 +8,15 @@ import pandas as pd
 from anndata import AnnData
 
 from scext_lineage._anndata import routes
-from scext_lineage._anndata.expression import Expression, expression, gene_mask
-from scext_lineage._anndata.normalised import require_normalised, untransformed
-from scext_lineage._anndata.running import running
+from scext_lineage._anndata.expression import Expression, expression
+from scext_lineage._anndata.normalised import untransformed
 from scext_lineage._anndata.trajectory import read_trajectory
-from scext_lineage._core.statistics.bins import bin_cells, stages
+from scext_lineage._core.statistics.bins import Bins, bin_cells, stages, tree_stages
 from scext_lineage._core.statistics.differences import Differences, group_differences, time_correlation
-from scext_lineage._core.statistics.moments import Moments, group_moments
-from scext_lineage._core.statistics.significance import adjust
+from scext_lineage._core.statistics.moments import Moments
+from scext_lineage._core.statistics.significance import SIGNIFICANCE, adjust
+from scext_lineage._core.statistics.specificity import Specificity, path_specificity
+from scext_lineage.get._genes import gene_moments, ranked
 
 PSEUDOCOUNT = 1e-9
 """As in `sc.tl.rank_genes_groups`, so that fold changes agree with it."""
@@ -32,7 +33,7 @@ def path_genes(
     mask_var: str | np.ndarray | None = None,
     gene_symbols: str | None = None,
 ) -> pd.DataFrame:
-    """Rank genes by how they change along pseudotime: rising, falling or passing.
+    """Rank genes by how they change along each path: those particular to it, beside those it shares.
 
     A path's cells are cut into up to eight consecutive stages of about equal size, and a likelihood-ratio test asks
     whether the stages' means differ. The trajectory was fitted to the same cells, so the p-values rank and screen
@@ -59,7 +60,8 @@ def path_genes(
 
     Returns
     -------
-    One row for each path and gene, strongest change first.
+    One row for each path and gene. Particular genes, by `specificity`, take turns with shared ones, by `scores`, so
+    that a path's first rows hold the best of both.
 
     `group`, `names`
         The path and the gene.
@@ -77,6 +79,10 @@ def path_genes(
         Pearson correlation with pseudotime.
     `peak`
         Mean pseudotime of the stage with the highest expression.
+    `particular`
+        Whether the gene changes significantly, and is clearly higher on the path's last branch than on other paths.
+    `specificity`
+        How much higher, in standard deviations. NaN if there is no other path.
 
     Examples
     --------
@@ -89,11 +95,12 @@ def path_genes(
     """
     trajectory = read_trajectory(adata, key)
     paths = routes.paths(trajectory, path, start)
-    bins = bin_cells(trajectory.pseudotime, routes.branch_codes(trajectory), list(paths.values()))
+    rivals = routes.rival_paths(trajectory)
+    bins = bin_cells(trajectory.pseudotime, routes.branch_codes(trajectory), [*paths.values(), *rivals])
     source = expression(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols)
-    names, moments = _read(adata, source, mask_var, bins.codes)
+    names, moments = gene_moments(adata, source, mask_var, bins.codes)
     tables = []
-    for name, route in paths.items():
+    for (name, route), own in zip(paths.items(), _specificity(bins, moments, paths.values(), rivals), strict=True):
         along = bins.along(route)
         parts = [along[part] for part in stages(moments.sizes[along])]
         staged = moments.pooled(parts)
@@ -104,8 +111,10 @@ def path_genes(
             "correlation": time_correlation(bins.time[along], moments.take(along), found.spread),
             "peak": stage_time[staged.means.argmax(axis=0)],
         }
-        tables.append(pd.DataFrame(columns))
-    return _ranked(tables)
+        particular = own.particular & (columns["pvals_adj"] < SIGNIFICANCE)
+        columns |= {"particular": particular, "specificity": own.lead}
+        tables.append(_in_turns(pd.DataFrame(columns)))
+    return pd.concat(tables, ignore_index=True)
 
 
 def fork_genes(
@@ -170,7 +179,7 @@ def fork_genes(
     trajectory = read_trajectory(adata, key)
     forks = routes.forks(trajectory, arms)
     source = expression(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols)
-    names, moments = _read(adata, source, mask_var, routes.branch_codes(trajectory), len(trajectory.parent))
+    names, moments = gene_moments(adata, source, mask_var, routes.branch_codes(trajectory), len(trajectory.parent))
     tables = []
     for fork in forks:
         sides = moments.pooled([fork.reference_branches, fork.branches])
@@ -179,17 +188,22 @@ def fork_genes(
         scores = np.sign(effects["difference"]) * np.sqrt(found.deviance)
         columns = {"group": fork.group, "reference": fork.reference, "names": names, "scores": scores}
         tables.append(pd.DataFrame(columns | effects))
-    return _ranked(tables)
+    return ranked(tables, "scores")
 
 
-def _read(
-    adata: AnnData, source: Expression, mask_var: str | np.ndarray | None, groups: np.ndarray, n_groups: int = 0
-) -> tuple[pd.Index, Moments]:
-    require_normalised(source)
-    columns = gene_mask(adata, mask_var, source)
-    names = source.genes if columns is None else source.genes[columns]
-    with running(adata):
-        return names, group_moments((block for _, block in source.chunks(columns)), groups, len(names), n_groups)
+def _specificity(
+    bins: Bins, moments: Moments, paths: Iterable[np.ndarray], rivals: list[np.ndarray]
+) -> list[Specificity]:
+    staged, parts = tree_stages(bins)
+    own = [staged.along(route[-1:]) for route in paths]
+    return path_specificity(moments.pooled(parts), [staged.along(route) for route in rivals], own)
+
+
+def _in_turns(table: pd.DataFrame) -> pd.DataFrame:
+    """Order a path's genes: the best particular one, the best shared one, and so on; then those that do not change."""
+    strength = table["specificity"].where(table["particular"], table["scores"])
+    turn = strength.groupby(table["particular"]).rank(ascending=False, method="first")
+    return table.iloc[np.lexsort((~table["particular"], turn, table["pvals_adj"] >= SIGNIFICANCE))]
 
 
 def _last_against_first(adata: AnnData, source: Expression, moments: Moments, found: Differences) -> dict[str, Any]:
@@ -204,8 +218,3 @@ def _last_against_first(adata: AnnData, source: Expression, moments: Moments, fo
         "difference": means[1] - means[0],
         "variance_explained": found.explained,
     }
-
-
-def _ranked(tables: list[pd.DataFrame]) -> pd.DataFrame:
-    ranked = [table.sort_values("scores", ascending=False, kind="stable") for table in tables]
-    return pd.concat(ranked, ignore_index=True)

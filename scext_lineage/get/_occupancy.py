@@ -5,7 +5,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scext_lineage._anndata.routes import branch_codes
-from scext_lineage._anndata.samples import read_design, read_replicates
+from scext_lineage._anndata.samples import read_design, read_replicates, require_cells
 from scext_lineage._anndata.trajectory import read_trajectory
 from scext_lineage._core.statistics.replicates import compare_shares
 from scext_lineage._core.statistics.significance import adjust
@@ -48,7 +48,13 @@ def branch_occupancy(adata: AnnData, sample: str, condition: str, *, key: str | 
 
 
 def occupancy_test(
-    adata: AnnData, sample: str, condition: str, *, reference: str | None = None, key: str | None = None
+    adata: AnnData,
+    sample: str,
+    condition: str,
+    *,
+    reference: str | None = None,
+    batch_key: str | None = None,
+    key: str | None = None,
 ) -> pd.DataFrame:
     """Test each branch for a change in its share of cells between conditions, with samples as the replicates.
 
@@ -65,6 +71,8 @@ def occupancy_test(
         Column of `obs` with the conditions.
     reference
         The condition that the others are compared with. Default: the first.
+    batch_key
+        Column of `obs` with batches, whose effect is fitted beside the condition's.
     key
         The trajectory's prefix, such as `"pcreode"` or `"soptsc"`. Needed if `adata` holds several.
 
@@ -83,14 +91,15 @@ def occupancy_test(
     >>> bool(tests.loc[tests["scores"].idxmin(), "pvals_adj"] < 0.05)
     True
     """
-    design = read_design(adata, sample, condition, reference)
+    design = read_design(adata, sample, condition, reference, batch_key)
     branches, counts = _counts(adata, key, design.codes)
     tables = []
     for contrast in design.contrasts:
         own, other = counts[contrast.rows], counts[contrast.reference_rows]
-        if empty := [name for name, side in ((contrast.group, own), (contrast.reference, other)) if not side.any()]:
-            raise ValueError(f"No cell of {empty[0]!r} is on the trajectory. Fit it to the cells of all conditions.")
-        found, shares, reference_shares = compare_shares(own, other, paired=contrast.paired)
+        require_cells(contrast, counts)
+        found, shares, reference_shares = compare_shares(
+            own, other, paired=contrast.paired, covariates=contrast.covariates
+        )
         half_cell = 0.5 / min(own.sum(), other.sum())
         columns = {
             "group": contrast.group,

@@ -14,6 +14,7 @@ def branch_occupancy(
     condition: str,
     *,
     reference: str | None = None,
+    batch_key: str | None = None,
     key: str | None = None,
     palette: Palette = None,
     ax: Axes | None = None,
@@ -28,7 +29,7 @@ def branch_occupancy(
     ----------
     adata
         Result of :func:`~scext_lineage.tl.pcreode` or :func:`~scext_lineage.tl.soptsc_lineage`.
-    sample, condition, reference, key
+    sample, condition, reference, batch_key, key
         As in :func:`~scext_lineage.get.occupancy_test`.
     palette
         Colours of the conditions.
@@ -51,7 +52,9 @@ def branch_occupancy(
         >>> sl.tl.pcreode(adata, root=("cell_type", "Stem"))
         >>> sl.pl.branch_occupancy(adata, "sample", "condition")
     """
-    tests = _occupancy.occupancy_test(adata, sample, condition, reference=reference, key=key).dropna()
+    tests = _occupancy.occupancy_test(
+        adata, sample, condition, reference=reference, batch_key=batch_key, key=key
+    ).dropna()
     adjusted = tests.set_index(["branch", "group"])["pvals_adj"].to_dict()
     table = _occupancy.branch_occupancy(adata, sample, condition, key=key)
     branches, conditions = list(table["branch"].cat.categories), list(table["condition"].cat.categories)

@@ -35,7 +35,7 @@ def group_differences(moments: Moments) -> Differences:
     spread = np.sqrt(np.where(variance > ROUNDING * square, variance, np.inf))
     skew = (cube - 3 * mean * square + 2 * mean**3) / spread**3
     shifts = (moments.means - mean) / spread
-    deviance = sizes @ (shifts**2 * _poisson_factor(skew * shifts))
+    deviance = sizes @ (shifts**2 * poisson_factor(skew * shifts))
     # Williams' correction for few expressing cells, and the usual one for few cells.
     deviance *= (1 - 1 / n_cells) / (1 + skew**2 * (n_groups + 1) / (6 * n_cells))
     return Differences(deviance, chdtrc(n_groups - 1, deviance), np.minimum(sizes @ shifts**2 / n_cells, 1), spread)
@@ -56,7 +56,7 @@ def time_correlation(time: np.ndarray, moments: Moments, spread: np.ndarray) -> 
     return np.clip((weights * centred) @ moments.means / spread / np.sqrt(weights @ centred**2), -1, 1)
 
 
-def _poisson_factor(excess: np.ndarray) -> np.ndarray:
+def poisson_factor(excess: np.ndarray) -> np.ndarray:
     """Poisson deviance over squared error, for a count of `1 + excess` times its expectation."""
     excess = np.maximum(excess, -1)
     small = np.abs(excess) < 1e-4

@@ -32,6 +32,12 @@ class Moments(NamedTuple):
         """Sum of squares about each group's mean."""
         return np.maximum(self.sums[..., SQUARES] - self.sums[..., SUM] * self.means, 0)
 
+    @property
+    def cubed_scatter(self) -> np.ndarray:
+        """Sum of cubes about each group's mean."""
+        means = self.means
+        return self.sums[..., CUBES] - means * (3 * self.sums[..., SQUARES] - 2 * means * self.sums[..., SUM])
+
     def take(self, groups: np.ndarray) -> Self:
         return type(self)(self.sizes[groups], self.sums[groups])
 
@@ -52,20 +58,20 @@ def group_moments(blocks: Iterable[Any], groups: np.ndarray, n_features: int, n_
         rows = groups[start : start + block.shape[0]]
         start += len(rows)
         if sparse.issparse(block):
-            csr = block.tocsr()
-            if not csr.has_canonical_format:
-                csr = csr.copy()
-                csr.sum_duplicates()
-            _add_sparse(
-                csr.indptr.astype(np.int64),
-                np.require(csr.indices, np.int32, ["C", "W"]),
-                np.require(csr.data, np.float32, ["C", "W"]),
-                rows,
-                sums,
-            )
+            _add_sparse(*csr_parts(block), rows, sums)
         else:
             _add_dense(np.require(block, np.float64, ["C", "W", "E"]), rows, sums)
     return Moments(sizes, sums)
+
+
+def csr_parts(block: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return a sparse block's pointers, columns and values, in the types that the kernels are compiled for."""
+    csr = block.tocsr()
+    if not csr.has_canonical_format:
+        csr = csr.copy()
+        csr.sum_duplicates()
+    columns, values = np.require(csr.indices, np.int32, ["C", "W"]), np.require(csr.data, np.float32, ["C", "W"])
+    return csr.indptr.astype(np.int64), columns, values
 
 
 @kernel

@@ -6,6 +6,9 @@ import numpy as np
 from scipy.special import stdtr
 from scipy.stats import false_discovery_control
 
+SIGNIFICANCE = 0.05
+"""The adjusted p-value under which a gene counts as changing, where genes are chosen for the user."""
+
 
 class Summary(NamedTuple):
     """The observations on one side of a test. The three arrays broadcast against each other."""
