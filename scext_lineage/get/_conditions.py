@@ -7,7 +7,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from scext_lineage._anndata import messages, routes
+from scext_lineage._anndata import routes
 from scext_lineage._anndata.expression import Block, Expression, expression, gene_mask
 from scext_lineage._anndata.normalised import is_panel, require_normalised, untransformed
 from scext_lineage._anndata.running import running
@@ -18,6 +18,7 @@ from scext_lineage._core.statistics.conditions import Model, condition_effects, 
 from scext_lineage._core.statistics.pseudobulk import pseudobulk
 from scext_lineage._core.statistics.replicates import nuisance
 from scext_lineage._core.statistics.significance import adjust
+from scext_lineage._text import messages
 from scext_lineage.get._genes import ranked
 
 CELLS_PER_BIN = 20
@@ -139,7 +140,7 @@ def condition_genes(
 
 
 def _linear_blocks(adata: AnnData, source: Expression) -> Iterator[Block]:
-    """The mean of logarithms falls with sequencing depth; the mean of normalised counts does not."""
+    """Undo the logarithm, whose mean falls with sequencing depth. The mean of normalised counts does not."""
     for _, block in source.chunks():
         block = sparse.csr_array(block)
         yield sparse.csr_array((untransformed(adata, source, block.data), block.indices, block.indptr), block.shape)

@@ -6,13 +6,13 @@ from anndata import AnnData
 
 from scext_lineage._anndata import routes
 from scext_lineage._anndata.expression import expression
-from scext_lineage._anndata.messages import listed, suggestion
 from scext_lineage._anndata.running import running
 from scext_lineage._anndata.trajectory import read_trajectory
 from scext_lineage._core.statistics.association import partial_correlations
 from scext_lineage._core.statistics.bins import CELLS_PER_STAGE, bin_cells
 from scext_lineage._core.statistics.moments import group_moments
 from scext_lineage._core.statistics.significance import adjust
+from scext_lineage._text.messages import listed, suggestion
 from scext_lineage.get._genes import gene_blocks, ranked
 from scext_lineage.get._tree import fates
 

@@ -8,7 +8,6 @@ from anndata import AnnData
 
 from scext_lineage._anndata import routes
 from scext_lineage._anndata.expression import expression
-from scext_lineage._anndata.messages import listed
 from scext_lineage._anndata.running import running, whole_number
 from scext_lineage._anndata.trajectory import read_trajectory
 from scext_lineage._core.statistics.bins import bin_cells, tree_stages
@@ -16,6 +15,7 @@ from scext_lineage._core.statistics.differences import group_differences
 from scext_lineage._core.statistics.modules import find_modules, trend_shapes
 from scext_lineage._core.statistics.moments import group_moments
 from scext_lineage._core.statistics.significance import SIGNIFICANCE, adjust
+from scext_lineage._text.messages import listed
 from scext_lineage.get._genes import gene_moments
 
 DEFAULT_GENES = 2000

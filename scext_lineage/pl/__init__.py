@@ -6,6 +6,7 @@ from scext_lineage.pl._clusters import cluster_spectrum, similarity
 from scext_lineage.pl._density import density
 from scext_lineage.pl._ensemble import ensemble
 from scext_lineage.pl._lineage import lineage
+from scext_lineage.pl._modules import gene_modules
 from scext_lineage.pl._occupancy import branch_occupancy
 from scext_lineage.pl._signaling_cells import signaling_embedding, signaling_trends
 from scext_lineage.pl._signaling_dotplot import signaling_dotplot
@@ -21,6 +22,7 @@ __all__ = [
     "cluster_spectrum",
     "density",
     "ensemble",
+    "gene_modules",
     "gene_trends",
     "lineage",
     "signaling_dotplot",

@@ -11,17 +11,20 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Colormap, Normalize
 
-from scext_lineage._anndata.routes import Paths
+from scext_lineage._anndata.routes import Paths, paths
 from scext_lineage._anndata.running import whole_number
 from scext_lineage._anndata.trajectory import read_trajectory
+from scext_lineage._core.statistics.significance import SIGNIFICANCE
 from scext_lineage.get._branch_genes import path_genes
 from scext_lineage.get._trends import gene_trends
 from scext_lineage.pl._style import finish, panels, plain
-from scext_lineage.pl._trends import time_label
+from scext_lineage.pl._trends import MOST_PANELS, panel_columns, path_title, time_label
 
 DEFAULT_GENES = 30
 MOST_LABELS = 80
-SIGNIFICANCE = 0.05
+FEW_GENES = 12
+"""The default for more paths than `MANY_PATHS`, whose panels must share a page."""
+MANY_PATHS = 8
 
 
 def trend_heatmap(
@@ -41,8 +44,9 @@ def trend_heatmap(
 ) -> Axes | list[Axes] | None:
     """Draw smoothed genes along pseudotime as a heatmap, from those that are high early to those high late.
 
-    Each path has a panel. A gene's colours run from its lowest to its highest value over all the paths drawn, so
-    a gene that only one path switches on stays dark on the others.
+    Each path has a panel, by default with the genes that it shares with other paths above those particular to it.
+    A gene's colours run from its lowest to its highest value over all the paths drawn, so a gene that only one path
+    switches on stays dark on the others.
 
     Parameters
     ----------
@@ -52,7 +56,7 @@ def trend_heatmap(
         Genes, or numeric columns of `obs`. Default: each path's best from :func:`~scext_lineage.get.path_genes`.
     n_genes
         How many genes to choose for each path when `genes` is not given, of those with `pvals_adj` under 0.05.
-        Default: 30. A panel names its genes if there are at most 80.
+        Default: 30, or 12 for more than eight paths. A panel names its genes if there are at most 80.
     path, start, key, layer, use_raw, gene_symbols
         As in :func:`~scext_lineage.get.gene_trends`.
     cmap
@@ -80,49 +84,72 @@ def trend_heatmap(
         raise ValueError("Give either `genes` or `n_genes`, not both.")
     options: dict[str, Any] = {"path": path, "start": start, "key": key}
     options |= {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols}
-    best = None
+    trajectory = read_trajectory(adata, key)
+    ends, best = list(paths(trajectory, path, start)), None
+    if len(ends) > MOST_PANELS:
+        raise ValueError(f"{len(ends):,} paths are over the limit of {MOST_PANELS} panels. Name some as `path`.")
     if genes is None:
-        count = whole_number("n_genes", DEFAULT_GENES if n_genes is None else n_genes, least=1)
+        default = DEFAULT_GENES if len(ends) <= MANY_PATHS else FEW_GENES
+        count = whole_number("n_genes", default if n_genes is None else n_genes, least=1)
         ranked = path_genes(adata, **options)
         best = ranked[ranked["pvals_adj"] < SIGNIFICANCE].groupby("group").head(count)
         if best.empty:
             raise ValueError("No gene changes significantly along the trajectory. Name those to draw as `genes`.")
         genes = list(best["names"])
     table = gene_trends(adata, genes, **options)
-    by_gene = table.groupby("name", observed=True)["mean"]
-    low, high = by_gene.transform("min"), by_gene.transform("max")
-    table["scaled"] = ((table["mean"] - low) / (high - low)).where(~np.isclose(low, high, atol=0), 0)
-    images = {}
-    for end, curves in table.groupby("path", observed=True):
-        shown = curves if best is None else curves[curves["name"].isin(best.loc[best["group"] == end, "names"])]
-        images[end] = shown.pivot(index="name", columns="pseudotime", values="scaled")
+    names = table["name"].cat.categories
+    means = table["mean"].to_numpy().reshape(len(names), len(ends), -1)
+    times = table["pseudotime"].to_numpy().reshape(means.shape)[0]
+    low, high = means.min(axis=(1, 2), keepdims=True), means.max(axis=(1, 2), keepdims=True)
+    scaled = (means - low) / np.where(np.isclose(low, high, atol=0), np.inf, high - low)
+    blocks = [{"": names} if best is None else _blocks(best[best["group"] == end]) for end in ends]
 
-    n_rows = max(map(len, images.values()))
-    height = 1.4 + 0.15 * n_rows if n_rows <= MOST_LABELS else 6.0
+    n_rows = max(sum(map(len, own.values())) for own in blocks)
+    size = (2.7 + 0.07 * names.str.len().max(), max(1.1 + 0.14 * n_rows, 2.0) if n_rows <= MOST_LABELS else 6.0)
     cmap = mpl.colormaps.get_cmap(cmap)
-    axes = panels(len(images), ax, size=(3.9, max(height, 2.2)), ncols=4)
-    for panel, (end, image) in zip(axes, images.items(), strict=True):
-        _draw(panel, image, cmap)
-        panel.set(title=plain(f"Path to {end}"), xlabel=time_label(read_trajectory(adata, key)))
-    colors = ScalarMappable(Normalize(0, 1), cmap)
-    axes[0].figure.colorbar(colors, ax=axes, label="Scaled expression", ticks=[0, 1], shrink=0.5, aspect=15, pad=0.02)
+    ncols = len(ends) if len(ends) <= 5 else panel_columns(len(ends)) + (n_rows > FEW_GENES)
+    axes = panels(len(ends), ax, size=size, ncols=ncols)
+    for number, panel in enumerate(axes):
+        image = pd.DataFrame(scaled[:, number], names, times[number])
+        _draw(panel, {kind: _early_first(image.loc[own]) for kind, own in blocks[number].items()}, cmap)
+        panel.set_title(plain(path_title(ends[number])), fontsize="medium")
+        panel.set_xlabel(time_label(trajectory))
+    shrink = 0.5 / -(-len(axes) // ncols)
+    bar = {"label": "Scaled expression", "ticks": [0, 1], "shrink": shrink, "aspect": 15, "pad": 0.02}
+    axes[0].figure.colorbar(ScalarMappable(Normalize(0, 1), cmap), ax=axes, **bar)
     return finish(axes, show, ax=ax)
 
 
-def _draw(panel: Axes, image: pd.DataFrame, cmap: Colormap) -> None:
-    panel.grid(False)
-    if image.empty:
-        panel.text(0.5, 0.5, "No gene changes significantly", ha="center", transform=panel.transAxes)
-        panel.set_yticks([])
-        return
+def _blocks(best: pd.DataFrame) -> dict[str, pd.Index]:
+    """Return a path's genes by their kind. Without another path there are no kinds."""
+    kinds = np.where(best["specificity"].isna(), "", np.where(best["particular"], "Particular", "Shared"))
+    return {kind: pd.Index(best["names"][kinds == kind]) for kind in ("", "Shared", "Particular") if kind in kinds}
+
+
+def _early_first(image: pd.DataFrame) -> pd.DataFrame:
     time, values = image.columns.to_numpy(float), image.to_numpy()
     # The centre of a gene's high stretch orders genes more steadily than its single highest point.
     weights = (values - values.min(axis=1, keepdims=True)) ** 3 + np.finfo(float).tiny
-    order = np.argsort(weights @ time / weights.sum(axis=1), kind="stable")
-    extent = (time[0], time[-1], len(order) - 0.5, -0.5)
-    panel.imshow(values[order], cmap=cmap, vmin=0, vmax=1, aspect="auto", interpolation="nearest", extent=extent)
-    if len(order) <= MOST_LABELS:
-        panel.set_yticks(range(len(order)), [plain(name) for name in image.index[order]], fontsize=8)
+    return image.iloc[np.argsort(weights @ time / weights.sum(axis=1), kind="stable")]
+
+
+def _draw(panel: Axes, blocks: dict[str, pd.DataFrame], cmap: Colormap) -> None:
+    panel.grid(False)
+    if not blocks:
+        panel.text(0.5, 0.5, "No gene changes significantly", ha="center", transform=panel.transAxes)
+        panel.set_yticks([])
+        return
+    image = pd.concat(blocks.values())
+    extent = (image.columns[0], image.columns[-1], len(image) - 0.5, -0.5)
+    panel.imshow(image.to_numpy(), cmap=cmap, vmin=0, vmax=1, aspect="auto", interpolation="nearest", extent=extent)
+    if len(image) <= MOST_LABELS:
+        panel.set_yticks(range(len(image)), [plain(name) for name in image.index], fontsize=8)
     else:
-        panel.set(yticks=[], ylabel=f"{len(order):,} genes")
+        panel.set(yticks=[], ylabel=f"{len(image):,} genes")
     panel.tick_params(axis="y", length=0)
+    if len(blocks) > 1:
+        panel.axhline(len(blocks["Shared"]) - 0.5, color="white", linewidth=2.5)
+    for kind, height, side in (("Shared", 1, "top"), ("Particular", 0, "bottom")):
+        if kind in blocks:
+            place = {"xycoords": "axes fraction", "textcoords": "offset points", "rotation": 90, "va": side}
+            panel.annotate(kind, (1, height), (3, 0), fontsize=8, **place)

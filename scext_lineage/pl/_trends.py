@@ -1,7 +1,9 @@
 """Curves of expression along the paths of a trajectory."""
 
+import textwrap
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
@@ -12,13 +14,18 @@ from scext_lineage._anndata.trajectory import Trajectory, read_trajectory
 from scext_lineage.get import _trends
 from scext_lineage.pl._style import Palette, category_colors, category_legend, finish, palette_colors, panels, plain
 
-MOST_PANELS = 60
+MOST_PANELS = 100
+MOST_BANDS = 12
+WIDEST_ROW = 6
+TITLE_LETTERS = 32
+"""As many as fit over a panel."""
 
 
 def gene_trends(
     adata: AnnData,
     genes: str | Sequence[str],
     *,
+    groupby: str | None = None,
     path: Paths = None,
     start: str | None = None,
     key: str | None = None,
@@ -26,26 +33,28 @@ def gene_trends(
     use_raw: bool | None = None,
     gene_symbols: str | None = None,
     palette: Palette = None,
-    ncols: int = 3,
+    ncols: int | None = None,
     ax: Axes | None = None,
     show: bool | None = None,
 ) -> Axes | list[Axes] | None:
     """Draw each gene along pseudotime: a curve and its 95% band for each path, a panel for each gene.
 
-    A curve is dotted where it crosses a long stretch without cells.
+    A curve is dotted where it crosses a long stretch without cells. A panel of more than 12 curves has no bands.
 
     Parameters
     ----------
     adata
         Result of :func:`~scext_lineage.tl.pcreode` or :func:`~scext_lineage.tl.soptsc_lineage`.
     genes
-        Up to 60 genes, or numeric columns of `obs`.
+        Up to 100 genes, or numeric columns of `obs`.
+    groupby
+        Column of `obs`, such as the conditions. Each gene then has a panel for each path, with a curve for each group.
     path, start, key, layer, use_raw, gene_symbols
         As in :func:`~scext_lineage.get.gene_trends`.
     palette
-        Colours of the paths. Default: those of the groups that they are named after, or of their last branches.
+        Colours of the paths, or of the groups. Default: those that other plots give them.
     ncols
-        Panels in a row.
+        Panels in a row. Default: by their number; with `groupby`, one for each path.
     ax
         Axes to draw one gene in.
     show
@@ -66,10 +75,20 @@ def gene_trends(
         >>> sl.pl.gene_trends(adata, ["Lgr5", "Wnt4"])
     """
     table = _trends.gene_trends(
-        adata, genes, path=path, start=start, key=key, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols
+        adata,
+        genes,
+        groupby=groupby,
+        path=path,
+        start=start,
+        key=key,
+        layer=layer,
+        use_raw=use_raw,
+        gene_symbols=gene_symbols,
     )
     units = {name: "Value" if name in adata.obs else "Expression" for name in table["name"].cat.categories}
-    return draw_trends(adata, table, key=key, ylabel=units, palette=palette, ncols=ncols, ax=ax, show=show)
+    return draw_trends(
+        adata, table, key=key, ylabel=units, groupby=groupby, palette=palette, ncols=ncols, ax=ax, show=show
+    )
 
 
 def draw_trends(
@@ -78,31 +97,62 @@ def draw_trends(
     *,
     key: str | None,
     ylabel: str | dict[str, str] = "",
+    groupby: str | None = None,
     palette: Palette = None,
-    ncols: int = 3,
+    ncols: int | None = None,
     ax: Axes | None = None,
     show: bool | None = None,
 ) -> Axes | list[Axes] | None:
-    """Draw a table of trends, a panel for each name."""
+    """Draw a table of trends: a panel for each name, or with `groupby` for each name and path."""
     trajectory = read_trajectory(adata, key)
-    names, ends = list(table["name"].unique()), list(table["path"].unique())
-    if len(names) > MOST_PANELS:
-        raise ValueError(f"{len(names):,} panels are over the limit of {MOST_PANELS}. Use `sl.pl.trend_heatmap`.")
-    colors = _path_colors(adata, trajectory, ends, palette)
-    axes = panels(len(names), ax, size=(3.6, 2.8), ncols=whole_number("ncols", ncols, least=1))
-    for panel, name in zip(axes, names, strict=True):
-        for end, curve in table[table["name"] == name].groupby("path", observed=True):
-            time, color = curve["pseudotime"], colors[end]
-            panel.fill_between(time, curve["lower"], curve["upper"], color=color, alpha=0.2, linewidth=0)
-            panel.plot(time, curve["mean"].mask(curve["gap"]), color=color, linewidth=1.8)
-            if curve["gap"].any():
-                panel.plot(time, curve["mean"], color=color, linewidth=1.2, linestyle=":")
-        label = ylabel if isinstance(ylabel, str) else ylabel[name]
-        panel.set(title=plain(name), xlabel=time_label(trajectory), ylabel=label)
+    by_panel = table.groupby(["name"] if groupby is None else ["name", "path"], observed=True)
+    if len(by_panel) > MOST_PANELS:
+        raise ValueError(
+            f"{len(by_panel):,} panels are over the limit of {MOST_PANELS}. Draw fewer at a time, or use "
+            "`sl.pl.trend_heatmap`."
+        )
+    ends = list(table["path"].cat.remove_unused_categories().cat.categories)
+    if groupby is None:
+        colors = _path_colors(adata, trajectory, ends, palette)
+    else:
+        drawn = set(table["group"].unique())
+        colors = {name: color for name, color in category_colors(adata, groupby, palette).items() if name in drawn}
+    if ncols is None:
+        ncols = len(ends) if groupby is not None and 1 < len(ends) <= WIDEST_ROW else panel_columns(len(by_panel))
+    axes = panels(len(by_panel), ax, size=(3.2, 2.6), ncols=whole_number("ncols", ncols, least=1))
+    first_of: dict[str, Axes] = {}
+    for panel, ((name, *end), rows) in zip(axes, by_panel, strict=True):
+        for label, curve in rows.groupby("path" if groupby is None else "group", observed=True):
+            _draw_curve(panel, curve, colors[label], band=len(colors) <= MOST_BANDS)
+        if first_of.setdefault(name, panel) is not panel:
+            panel.sharey(first_of[name])
+        panel.set_title(plain("\n".join([name, *map(path_title, end)])), fontsize="medium")
+        panel.set(xlabel=time_label(trajectory), ylabel=ylabel if isinstance(ylabel, str) else ylabel[name])
         panel.spines[["top", "right"]].set_visible(False)
         panel.grid(False)
-    category_legend(axes[min(ncols, len(axes)) - 1], colors, title="Path to")
+    for panel in axes:
+        panel.autoscale_view()
+    category_legend(axes[min(ncols, len(axes)) - 1], colors, title="Path to" if groupby is None else groupby)
     return finish(axes, show, ax=ax)
+
+
+def panel_columns(count: int) -> int:
+    """Return the number of panels in a row that makes a figure about square."""
+    return count if count <= 3 else int(np.ceil(np.sqrt(count)))
+
+
+def path_title(end: str) -> str:
+    """Name a path, in lines that fit over a panel."""
+    return textwrap.fill(f"Path to {end}", TITLE_LETTERS)
+
+
+def _draw_curve(panel: Axes, curve: pd.DataFrame, color: str, *, band: bool) -> None:
+    time, mean, gap = (curve[column].to_numpy() for column in ("pseudotime", "mean", "gap"))
+    if band:
+        panel.fill_between(time, curve["lower"], curve["upper"], color=color, alpha=0.2, linewidth=0)
+    panel.plot(time, np.where(gap, np.nan, mean), color=color, linewidth=1.8 if band else 1.1)
+    if gap.any():
+        panel.plot(time, mean, color=color, linewidth=1.1, linestyle=":")
 
 
 def time_label(trajectory: Trajectory) -> str:

@@ -54,9 +54,10 @@ def smooth(time: np.ndarray, values: np.ndarray, n_points: int = 100) -> Curves:
 
 def time_grid(time: np.ndarray, n_points: int) -> np.ndarray:
     """Even steps over the cells' times, short of the outermost two, which are often outliers far beyond the rest."""
-    ordered, spare = np.sort(time), min(STRAGGLERS, len(time) // CELLS_PER_SEGMENT // 2)
+    spare = min(STRAGGLERS, len(time) // CELLS_PER_SEGMENT // 2)
+    ordered = np.partition(time, [spare, -1 - spare])
     first, last = ordered[spare], ordered[-1 - spare]
-    return np.linspace(*((first, last) if first < last else (ordered[0], ordered[-1])), n_points)
+    return np.linspace(*((first, last) if first < last else (time.min(), time.max())), n_points)
 
 
 def fit_curves(time: np.ndarray, moments: Moments, grid: np.ndarray) -> Curves:
