@@ -43,20 +43,7 @@ def path_genes(
     ----------
     adata
         Result of :func:`~scext_lineage.tl.pcreode` or :func:`~scext_lineage.tl.soptsc_lineage`.
-    path
-        End states or branches at which the paths finish. Default: every end state.
-    start
-        Branch at which the paths begin. Default: the root.
-    key
-        The trajectory's prefix, such as `"pcreode"` or `"soptsc"`. Needed if `adata` holds several.
-    layer
-        Layer to read in place of `X`.
-    use_raw
-        Whether to read `adata.raw`. Default: if it exists and no layer is named.
-    mask_var
-        Genes to test: a boolean array, or the name of such a column of `var`. Default: all.
-    gene_symbols
-        Column of `var` that holds the genes' names.
+    path, start, key, layer, use_raw, mask_var, gene_symbols
 
     Returns
     -------
@@ -139,16 +126,7 @@ def fork_genes(
     arms
         Two end states or branches: the first is compared with the second, from where their paths part.
         Default: each arm of every fork, against that fork's other arms.
-    key
-        The trajectory's prefix, such as `"pcreode"` or `"soptsc"`. Needed if `adata` holds several.
-    layer
-        Layer to read in place of `X`.
-    use_raw
-        Whether to read `adata.raw`. Default: if it exists and no layer is named.
-    mask_var
-        Genes to test: a boolean array, or the name of such a column of `var`. Default: all.
-    gene_symbols
-        Column of `var` that holds the genes' names.
+    key, layer, use_raw, mask_var, gene_symbols
 
     Returns
     -------

@@ -54,28 +54,7 @@ def condition_genes(
     ----------
     adata
         Result of :func:`~scext_lineage.tl.pcreode` or :func:`~scext_lineage.tl.soptsc_lineage`.
-    sample
-        Column of `obs` with the independent replicates: animals, donors or cultures. At least two a condition.
-    condition
-        Column of `obs` with the conditions.
-    reference
-        The condition that the others are compared with. Default: the first.
-    batch_key
-        Column of `obs` with batches, whose effect is fitted beside the condition's.
-    path
-        End states or branches at which the paths finish. Default: every end state.
-    start
-        Branch at which the paths begin. Default: the root.
-    key
-        The trajectory's prefix, such as `"pcreode"` or `"soptsc"`. Needed if `adata` holds several.
-    layer
-        Layer to read in place of `X`.
-    use_raw
-        Whether to read `adata.raw`. Default: if it exists and no layer is named.
-    mask_var
-        Genes to test: a boolean array, or the name of such a column of `var`. Default: all.
-    gene_symbols
-        Column of `var` that holds the genes' names.
+    sample, condition, reference, batch_key, path, start, key, layer, use_raw, mask_var, gene_symbols
 
     Returns
     -------

@@ -44,18 +44,7 @@ def fate_genes(
         Result of :func:`~scext_lineage.tl.pcreode` or :func:`~scext_lineage.tl.soptsc_lineage`.
     end
         End states. Default: every one whose probability differs between the cells before its fork.
-    start
-        Branch at which the paths begin. Default: the root.
-    key
-        The trajectory's prefix, such as `"pcreode"` or `"soptsc"`. Needed if `adata` holds several.
-    layer
-        Layer to read in place of `X`.
-    use_raw
-        Whether to read `adata.raw`. Default: if it exists and no layer is named.
-    mask_var
-        Genes to test: a boolean array, or the name of such a column of `var`. Default: all.
-    gene_symbols
-        Column of `var` that holds the genes' names.
+    start, key, layer, use_raw, mask_var, gene_symbols
 
     Returns
     -------

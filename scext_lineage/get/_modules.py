@@ -50,20 +50,10 @@ def gene_modules(
         Up to 10,000 genes to group. Default: those whose trend stands clear of its noise, at most 2,000.
     n_modules
         Number of modules. Default: as many as leave no two shapes with a correlation above 0.75.
-    path
-        End states or branches at which the paths finish. Default: every end state.
-    start
-        Branch at which the paths begin. Default: the root.
-    key
-        The trajectory's prefix, such as `"pcreode"` or `"soptsc"`. Needed if `adata` holds several.
-    layer
-        Layer to read in place of `X`.
-    use_raw
-        Whether to read `adata.raw`. Default: if it exists and no layer is named.
+    path, start, key, layer, use_raw
     mask_var
         Genes to choose from: a boolean array, or the name of such a column of `var`. Default: all.
     gene_symbols
-        Column of `var` that holds the genes' names.
 
     Returns
     -------

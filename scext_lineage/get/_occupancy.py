@@ -18,12 +18,7 @@ def branch_occupancy(adata: AnnData, sample: str, condition: str, *, key: str | 
     ----------
     adata
         Result of :func:`~scext_lineage.tl.pcreode` or :func:`~scext_lineage.tl.soptsc_lineage`.
-    sample
-        Column of `obs` with the independent replicates: animals, donors or cultures.
-    condition
-        Column of `obs` with the conditions.
-    key
-        The trajectory's prefix, such as `"pcreode"` or `"soptsc"`. Needed if `adata` holds several.
+    sample, condition, key
 
     Returns
     -------
@@ -65,16 +60,7 @@ def occupancy_test(
     ----------
     adata
         Result of :func:`~scext_lineage.tl.pcreode` or :func:`~scext_lineage.tl.soptsc_lineage`.
-    sample
-        Column of `obs` with the independent replicates: animals, donors or cultures. At least two a condition.
-    condition
-        Column of `obs` with the conditions.
-    reference
-        The condition that the others are compared with. Default: the first.
-    batch_key
-        Column of `obs` with batches, whose effect is fitted beside the condition's.
-    key
-        The trajectory's prefix, such as `"pcreode"` or `"soptsc"`. Needed if `adata` holds several.
+    sample, condition, reference, batch_key, key
 
     Returns
     -------

@@ -38,16 +38,7 @@ def shift_test(
     ----------
     adata
         Result of :func:`~scext_lineage.tl.pcreode` or :func:`~scext_lineage.tl.soptsc_lineage`.
-    sample
-        Column of `obs` with the independent replicates: animals, donors or cultures. At least two a condition.
-    condition
-        Column of `obs` with the conditions.
-    reference
-        The condition that the others are compared with. Default: the first.
-    batch_key
-        Column of `obs` with batches, whose effect is fitted beside the condition's.
-    key
-        The trajectory's prefix, such as `"pcreode"` or `"soptsc"`. Needed if `adata` holds several.
+    sample, condition, reference, batch_key, key
 
     Returns
     -------

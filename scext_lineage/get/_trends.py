@@ -48,20 +48,10 @@ def gene_trends(
         Genes, or numeric columns of `obs`.
     groupby
         Column of `obs`, such as the conditions: each of its groups gets curves of its own, on the same pseudotime.
-    path
-        End states or branches at which the paths finish. Default: every end state.
-    start
-        Branch at which the paths begin. Default: the root.
-    key
-        The trajectory's prefix, such as `"pcreode"` or `"soptsc"`. Needed if `adata` holds several.
+    path, start, key
     n_points
         Points on each curve.
-    layer
-        Layer to read in place of `X`.
-    use_raw
-        Whether to read `adata.raw`. Default: if it exists and no layer is named.
-    gene_symbols
-        Column of `var` that holds the genes' names.
+    layer, use_raw, gene_symbols
 
     Returns
     -------

@@ -41,9 +41,7 @@ def gene_modules(
     modules
         Rows of :func:`~scext_lineage.get.gene_modules`' table, or any table of `names` and their `module`.
         Default: that function's result.
-    path, start, key
-        As in :func:`~scext_lineage.get.gene_trends`.
-    layer, use_raw, gene_symbols
+    path, start, key, layer, use_raw, gene_symbols
     palette
         Colours of the paths. Default: those of their last branches.
     ncols

@@ -30,13 +30,11 @@ def branch_occupancy(
     adata
         Result of :func:`~scext_lineage.tl.pcreode` or :func:`~scext_lineage.tl.soptsc_lineage`.
     sample, condition, reference, batch_key, key
-        As in :func:`~scext_lineage.get.occupancy_test`.
     palette
         Colours of the conditions.
     ax
         Axes to draw in.
     show
-        Whether to show the figure. Default: `sc.settings.autoshow`, unless `ax` is given.
 
     Returns
     -------

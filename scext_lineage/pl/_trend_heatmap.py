@@ -57,14 +57,10 @@ def trend_heatmap(
     n_genes
         How many genes to choose for each path when `genes` is not given, of those with `pvals_adj` under 0.05.
         Default: 30, or 12 for more than eight paths. A panel names its genes if there are at most 80.
-    path, start, key, layer, use_raw, gene_symbols
-        As in :func:`~scext_lineage.get.gene_trends`.
-    cmap
-        Colour map.
+    path, start, key, layer, use_raw, gene_symbols, cmap
     ax
         Axes to draw one path in.
     show
-        Whether to show the figure. Default: `sc.settings.autoshow`, unless `ax` is given.
 
     Returns
     -------

@@ -50,7 +50,6 @@ def gene_trends(
     groupby
         Column of `obs`, such as the conditions. Each gene then has a panel for each path, with a curve for each group.
     path, start, key, layer, use_raw, gene_symbols
-        As in :func:`~scext_lineage.get.gene_trends`.
     palette
         Colours of the paths, or of the groups. Default: those that other plots give them.
     ncols
@@ -58,7 +57,6 @@ def gene_trends(
     ax
         Axes to draw one gene in.
     show
-        Whether to show the figure. Default: `sc.settings.autoshow`, unless `ax` is given.
 
     Returns
     -------

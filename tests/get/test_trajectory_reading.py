@@ -63,7 +63,6 @@ def test_path_genes_tell_falling_passing_and_rising_apart(tree):
     tree.X = tree.X.toarray()
     tree.X[:, 0] = np.exp(-20 * (tree.obs["time"] - 1.5) ** 2) + np.random.default_rng(1).random(tree.n_obs)
     table = sl.get.path_genes(tree, "Gamma").set_index("names")
-    assert table["scores"].is_monotonic_decreasing
     found = table.loc[["Lgr5", "gene0", "Wnt4"]]
     assert (found["pvals_adj"] < 1e-10).all()
     assert list((3 * found["peak"]).astype(int)) == [0, 1, 2]

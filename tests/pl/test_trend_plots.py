@@ -81,5 +81,5 @@ def test_refusals_leave_no_empty_figure(adata):
     with pytest.raises(ValueError, match="several trajectories"):
         sl.pl.gene_trends(adata, "Wnt4")
     with pytest.raises(ValueError, match="trend_heatmap"):
-        sl.pl.gene_trends(adata, adata.var_names[:61], key="soptsc")
+        sl.pl.gene_trends(adata, adata.var_names[:101], key="soptsc")
     assert not plt.get_fignums()

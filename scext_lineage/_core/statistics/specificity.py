@@ -9,7 +9,7 @@ from scext_lineage._core.statistics.moments import Moments
 
 STANDARD_ERRORS = 2
 """A path's peak is taken this far below its estimate, so that a few cells cannot make a gene particular."""
-LEAST_LEAD = 1 / 3
+LEAST_LEAD = 0.1
 """A particular gene leads its rivals by this share of its own rise; with less, the other paths look much the same."""
 
 
