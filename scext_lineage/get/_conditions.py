@@ -8,8 +8,9 @@ from anndata import AnnData
 from scipy import sparse
 
 from scext_lineage._anndata import routes
-from scext_lineage._anndata.expression import Block, Expression, expression, gene_mask
-from scext_lineage._anndata.normalised import is_panel, require_normalised, untransformed
+from scext_lineage._anndata.expression import Expression, expression, gene_mask
+from scext_lineage._anndata.matrix import Block
+from scext_lineage._anndata.normalised import LARGEST_PANEL, require_normalised, untransformed
 from scext_lineage._anndata.running import running
 from scext_lineage._anndata.samples import Contrast, read_design
 from scext_lineage._anndata.trajectory import Trajectory, read_trajectory
@@ -96,7 +97,8 @@ def condition_genes(
             f"{len(parts):,} stages, {len(design.table):,} samples and {len(source.genes):,} genes make {n_sums:,} "
             f"sums, over the limit of {MOST_SUMS:,}. Test one `path` at a time."
         )
-    relative = source.scale != "centred" and not is_panel(source)
+    panel = len(source.genes) <= LARGEST_PANEL
+    relative = source.scale != "centred" and (not panel or "log1p" in adata.uns)
     stage_of_bin = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
     with running(adata):
         # All genes are read: the others give the samples' size factors, and steady the variances of those tested.
@@ -108,7 +110,7 @@ def condition_genes(
         shared = shared_stages(bulk, model)
         _check_overlap(contrast, np.isin(stage_of_bin, shared), bulk.sizes)
         windows = [shared[window] for window in tree_windows(stages.branch[shared], paths)]
-        found = condition_effects(bulk, windows, model, relative=relative)
+        found = condition_effects(bulk, windows, model, relative=relative, normalise=relative and not panel)
         values = {"group": contrast.group, "reference": contrast.reference, "names": source.genes}
         values |= {"log2_fold_change" if relative else "effect": found.effect, "statistic": found.statistic}
         table = pd.DataFrame(values | {"pvalue": found.pvalue, "qvalue": np.nan})

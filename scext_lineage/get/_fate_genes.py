@@ -14,7 +14,6 @@ from scext_lineage._core.statistics.moments import group_moments
 from scext_lineage._core.statistics.significance import adjust
 from scext_lineage._text.messages import listed, suggestion
 from scext_lineage.get._genes import gene_blocks, ranked
-from scext_lineage.get._tree import fates
 
 LEAST_SPREAD = 1e-4
 """Probabilities that differ by less are equal but for rounding."""
@@ -77,7 +76,7 @@ def fate_genes(
     bins = bin_cells(trajectory.pseudotime, routes.branch_codes(trajectory), list(paths.values()))
     bins, _ = bins.joined(1, CELLS_PER_STAGE)
     before = np.column_stack([np.isin(bins.branch, route[:-1]) for route in paths.values()])
-    probabilities = fates(adata, key=trajectory.key)[list(paths)].to_numpy()
+    probabilities = trajectory.fates[list(paths)].to_numpy()
     with running(adata):
         of_fates = group_moments([probabilities], bins.codes, len(paths))
     n_cells = bins.sizes @ before

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scext_lineage._anndata.expression import Block, Expression, gene_mask
+from scext_lineage._anndata.expression import Expression, gene_mask
+from scext_lineage._anndata.matrix import Block
 from scext_lineage._anndata.normalised import require_normalised
 from scext_lineage._anndata.running import running
 from scext_lineage._core.statistics.moments import Moments, group_moments

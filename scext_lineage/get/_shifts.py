@@ -13,7 +13,6 @@ from scext_lineage._core.statistics.moments import group_moments
 from scext_lineage._core.statistics.replicates import compare
 from scext_lineage._core.statistics.shifts import SampleMeans, leaning, progress
 from scext_lineage._core.statistics.significance import adjust
-from scext_lineage.get._tree import fates
 
 CELLS_PER_STEP = 50
 """Fates are compared among at least this many cells of like pseudotime."""
@@ -74,7 +73,7 @@ def shift_test(
         measures = {"pseudotime": (list(paths), progress(times, parent, list(paths.values())))}
         if len(trajectory.ends) > 1:
             steps, _ = bin_cells(time, np.minimum(branches, 0), [np.zeros(1, int)]).joined(1, CELLS_PER_STEP)
-            table = fates(adata, key=trajectory.key)
+            table = trajectory.fates
             measures["fate"] = (list(table), leaning(table.to_numpy(), steps.codes, design.codes, n_samples))
     tables = []
     for contrast in design.contrasts:

@@ -68,14 +68,14 @@ def shared_stages(bulk: Pseudobulk, model: Model) -> np.ndarray:
 
 
 def condition_effects(
-    bulk: Pseudobulk, windows: Sequence[np.ndarray], model: Model, *, relative: bool
+    bulk: Pseudobulk, windows: Sequence[np.ndarray], model: Model, *, relative: bool, normalise: bool
 ) -> ConditionEffects:
     """Test each window, alone and against the rest of the first, and join the tests by the Cauchy rule.
 
-    With `relative`, effects are log2 ratios, and what a sample adds to most genes alike is taken out.
+    With `relative`, effects are log2 ratios. `normalise` takes out what a sample adds to most genes alike.
     """
     whole = bulk.totals(windows[0], model.samples)
-    factors = _size_factors(whole) if relative else np.ones((len(model.samples), 1))
+    factors = _size_factors(whole) if normalise else np.ones((len(model.samples), 1))
     n_genes = whole.observed.shape[1]
     evidence, weights, least = np.zeros(n_genes), np.zeros(n_genes), np.full(n_genes, np.inf)
     best = np.tile([[-1], [np.nan], [np.nan]], n_genes)

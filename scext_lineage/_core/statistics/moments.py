@@ -9,6 +9,7 @@ from scipy import sparse
 from scext_lineage._core.compiled import kernel
 
 NONZERO, SUM, SQUARES, CUBES = range(4)
+VALUES_AT_ONCE = 1 << 18
 
 
 class Moments(NamedTuple):
@@ -60,7 +61,9 @@ def group_moments(blocks: Iterable[Any], groups: np.ndarray, n_features: int, n_
         if sparse.issparse(block):
             _add_sparse(*csr_parts(block), rows, sums)
         else:
-            _add_dense(np.require(block, np.float64, ["C", "W", "E"]), rows, sums)
+            step = max(1, VALUES_AT_ONCE // max(n_features, 1))
+            for part in (slice(first, first + step) for first in range(0, len(rows), step)):
+                _add_dense(np.require(block[part], np.float64, ["C", "W", "E"]), rows[part], sums)
     return Moments(sizes, sums)
 
 
