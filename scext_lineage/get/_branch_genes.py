@@ -98,9 +98,8 @@ def path_genes(
             "correlation": time_correlation(bins.time[along], moments.take(along), found.spread),
             "peak": stage_time[staged.means.argmax(axis=0)],
         }
-        particular = own.particular & (columns["pvals_adj"] < SIGNIFICANCE)
-        columns |= {"particular": particular, "specificity": own.lead}
-        tables.append(_in_turns(pd.DataFrame(columns)))
+        table = pd.DataFrame(columns)
+        tables.append(_in_turns(table.assign(particular=own.particular & changing(table), specificity=own.lead)))
     return pd.concat(tables, ignore_index=True)
 
 
@@ -169,6 +168,11 @@ def fork_genes(
     return ranked(tables, "scores")
 
 
+def changing(table: pd.DataFrame) -> pd.Series:
+    """Tell the rows of a table of genes that are significant."""
+    return table["pvals_adj"] < SIGNIFICANCE
+
+
 def _specificity(
     bins: Bins, moments: Moments, paths: Iterable[np.ndarray], rivals: list[np.ndarray]
 ) -> list[Specificity]:
@@ -181,7 +185,7 @@ def _in_turns(table: pd.DataFrame) -> pd.DataFrame:
     """Order a path's genes: the best particular one, the best shared one, and so on; then those that do not change."""
     strength = table["specificity"].where(table["particular"], table["scores"])
     turn = strength.groupby(table["particular"]).rank(ascending=False, method="first")
-    return table.iloc[np.lexsort((~table["particular"], turn, table["pvals_adj"] >= SIGNIFICANCE))]
+    return table.iloc[np.lexsort((~table["particular"], turn, ~changing(table)))]
 
 
 def _last_against_first(adata: AnnData, source: Expression, moments: Moments, found: Differences) -> dict[str, Any]:

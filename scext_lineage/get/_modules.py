@@ -1,15 +1,18 @@
 """Genes grouped by the shape of their trend over the whole tree."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from scipy import sparse
 
 from scext_lineage._anndata import routes
-from scext_lineage._anndata.expression import expression
+from scext_lineage._anndata.expression import Expression, expression
 from scext_lineage._anndata.running import running, whole_number
 from scext_lineage._anndata.trajectory import read_trajectory
+from scext_lineage._core.geometry.groups import indicator
 from scext_lineage._core.statistics.bins import bin_cells, tree_stages
 from scext_lineage._core.statistics.differences import group_differences
 from scext_lineage._core.statistics.modules import find_modules, trend_shapes
@@ -17,6 +20,7 @@ from scext_lineage._core.statistics.moments import group_moments
 from scext_lineage._core.statistics.significance import SIGNIFICANCE, adjust
 from scext_lineage._text.messages import listed
 from scext_lineage.get._genes import gene_moments
+from scext_lineage.get._trends import fit_trends
 
 DEFAULT_GENES = 2000
 MOST_GENES = 10_000
@@ -121,3 +125,11 @@ def gene_modules(
     }
     order = np.lexsort((-columns["effect"] * np.abs(columns["correlation"]), numbers[labels]))
     return pd.DataFrame(columns).iloc[order].reset_index(drop=True)
+
+
+def module_trends(adata: AnnData, members: Mapping[str, pd.Series], source: Expression, **options: Any) -> pd.DataFrame:
+    """Return :func:`~scext_lineage.get.gene_trends`' table for the mean of each set of genes."""
+    sizes = np.array([len(genes) for genes in members.values()])
+    weights = indicator(np.repeat(np.arange(len(sizes)), sizes)) @ sparse.diags_array(1 / sizes)
+    columns = source.positions(list(pd.concat(members.values())))
+    return fit_trends(adata, (block @ weights for _, block in source.chunks(columns)), list(members), **options)

@@ -6,13 +6,10 @@ from typing import Any
 import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
-from scipy import sparse
 
 from scext_lineage._anndata.expression import expression
 from scext_lineage._anndata.routes import Paths
-from scext_lineage._core.geometry.groups import indicator
 from scext_lineage.get import _modules
-from scext_lineage.get._trends import fit_trends
 from scext_lineage.pl._style import Palette
 from scext_lineage.pl._trends import TITLE_LETTERS, draw_trends
 
@@ -69,12 +66,8 @@ def gene_modules(
     if not isinstance(modules, pd.DataFrame) or not {"names", "module"} <= set(modules) or modules.empty:
         raise ValueError("`modules` must have rows of `names` and `module`, as from `sl.get.gene_modules`.")
     modules = modules.dropna(subset=["names", "module"]).astype({"names": str})
-    codes, _ = pd.factorize(modules["module"], sort=True)
-    titles = [_title(name, own["names"]) for name, own in modules.groupby("module", observed=True)]
-    source, member = expression(adata, **matrix), indicator(codes)
-    weights = member @ sparse.diags_array(1 / member.sum(axis=0))
-    means = (block @ weights for _, block in source.chunks(source.positions(list(modules["names"]))))
-    table = fit_trends(adata, means, titles, **route)
+    members = {_title(name, own["names"]): own["names"] for name, own in modules.groupby("module", observed=True)}
+    table = _modules.module_trends(adata, members, expression(adata, **matrix), **route)
     return draw_trends(adata, table, key=key, ylabel="Mean expression", palette=palette, ncols=ncols, ax=ax, show=show)
 
 

@@ -14,8 +14,7 @@ from matplotlib.colors import Colormap, Normalize
 from scext_lineage._anndata.routes import Paths, paths
 from scext_lineage._anndata.running import whole_number
 from scext_lineage._anndata.trajectory import read_trajectory
-from scext_lineage._core.statistics.significance import SIGNIFICANCE
-from scext_lineage.get._branch_genes import path_genes
+from scext_lineage.get._branch_genes import changing, path_genes
 from scext_lineage.get._trends import gene_trends
 from scext_lineage.pl._style import finish, panels, plain
 from scext_lineage.pl._trends import MOST_PANELS, panel_columns, path_title, time_label
@@ -88,7 +87,7 @@ def trend_heatmap(
         default = DEFAULT_GENES if len(ends) <= MANY_PATHS else FEW_GENES
         count = whole_number("n_genes", default if n_genes is None else n_genes, least=1)
         ranked = path_genes(adata, **options)
-        best = ranked[ranked["pvals_adj"] < SIGNIFICANCE].groupby("group").head(count)
+        best = ranked[changing(ranked)].groupby("group").head(count)
         if best.empty:
             raise ValueError("No gene changes significantly along the trajectory. Name those to draw as `genes`.")
         genes = list(best["names"])

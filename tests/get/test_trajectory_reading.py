@@ -9,21 +9,6 @@ import scanpy as sc
 from scipy import sparse
 
 import scext_lineage as sl
-from scext_lineage._anndata import store
-
-BRANCHES = {
-    "branch": ["Stem", "Progenitor", "Alpha", "Beta", "Gamma"],
-    "parent": ["", "Stem", "Stem", "Progenitor", "Progenitor"],
-    "end": ["", "", "Alpha", "Beta", "Gamma"],
-}
-
-
-@pytest.fixture
-def tree(simulated):
-    obs = {"soptsc_pseudotime": simulated.obs["time"] / 3, "soptsc_branch": simulated.obs["cell_type"]}
-    entry = {"branches": pd.DataFrame(BRANCHES), "root_guessed": False}
-    store.write(simulated, store.Result(tool="soptsc_lineage", key="soptsc", params={}, entry=entry, obs=obs))
-    return simulated
 
 
 def read_all(adata, **options):
@@ -31,6 +16,9 @@ def read_all(adata, **options):
         sl.get.gene_trends(adata, ["Wnt4", "gene3"], **options),
         sl.get.path_genes(adata, **options),
         sl.get.fork_genes(adata, **options),
+        sl.get.gene_modules(adata, **options),
+        sl.get.fate_genes(adata, **options),
+        sl.get.condition_genes(adata, "sample", "condition", **options),
     ]
 
 
@@ -105,7 +93,7 @@ def test_fold_changes_undo_the_transform(tree):
 @pytest.mark.parametrize("test", ["path_genes", "fork_genes"])
 def test_shuffled_genes_give_the_nominal_false_positive_rate(tree, test):
     shuffled = np.random.default_rng(0).permuted(np.tile(tree.X.toarray(), 10), axis=0)
-    table = getattr(sl.get, test)(ad.AnnData(shuffled, obs=tree.obs, uns=tree.uns))
+    table = getattr(sl.get, test)(ad.AnnData(shuffled, obs=tree.obs, uns=tree.uns, obsm=dict(tree.obsm)))
     assert 0.04 < (table["pvals"] < 0.05).mean() < 0.06
     assert (table["pvals_adj"] < 0.05).sum() <= 2
 
@@ -151,7 +139,12 @@ def test_paths_without_cells_are_skipped_unless_named(tree):
         (lambda adata: sl.get.gene_trends(adata, "Wnt4", n_points=10**8), "over the limit"),
         (lambda adata: sl.get.path_genes(adata, "Gama"), "Gamma"),
         (lambda adata: sl.get.path_genes(adata, "Alpha", start="Progenitor"), "not through"),
-        (lambda adata: sl.get.path_genes(ad.AnnData(adata.X.ceil(), obs=adata.obs, uns=adata.uns)), "raw counts"),
+        (
+            lambda adata: sl.get.path_genes(
+                ad.AnnData(adata.X.ceil(), obs=adata.obs, uns=adata.uns, obsm=dict(adata.obsm))
+            ),
+            "raw counts",
+        ),
         (lambda adata: sl.get.fork_genes(adata, ["Progenitor", "Beta"]), "one path"),
         (lambda adata: sl.get.fork_genes(adata, "Beta"), "two different"),
         (lambda adata: sl.get.occupancy_test(adata, "condition", "condition"), "at least two samples"),
@@ -166,7 +159,7 @@ def test_errors_name_the_cause(tree, call, message):
 def test_occupancy_equals_a_cross_table(tree):
     table = sl.get.branch_occupancy(tree, "sample", "condition")
     expected = pd.crosstab(tree.obs["sample"], tree.obs["cell_type"], normalize="index")
-    np.testing.assert_allclose(table.pivot(index="sample", columns="branch", values="share"), expected)
+    np.testing.assert_allclose(table.pivot(index="sample", columns="branch", values="share")[expected.columns], expected)
 
 
 def test_the_depleted_branch_is_found(tree):
