@@ -1,15 +1,14 @@
 """The densities behind p-Creode's down-sampling."""
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from scext_lineage._anndata import store
-from scext_lineage._core.pcreode.density import Thresholds, keep_probability
+from scext_lineage._core.pcreode.density import Thresholds
 
 
 def density(adata: AnnData, *, key: str = "pcreode") -> pd.DataFrame:
-    """Return each analysed cell's density, and what down-sampling does with it.
+    """Return each analysed cell's density, and the probability with which it was drawn into a run.
 
     Parameters
     ----------
@@ -20,8 +19,9 @@ def density(adata: AnnData, *, key: str = "pcreode") -> pd.DataFrame:
 
     Returns
     -------
-    `density`, the number of cells within the radius, and `keep`, the paper's probability of keeping such a cell.
-    The table's `attrs` hold the thresholds `radius`, `noise` and `target`.
+    `density`, the number of cells within the radius, and `keep`, the probability with which the runs drew that
+    cell, `protect` included. Its sum is the size of a run. The table's `attrs` hold the thresholds `radius`, `noise`
+    and `target`.
 
     Examples
     --------
@@ -31,9 +31,10 @@ def density(adata: AnnData, *, key: str = "pcreode") -> pd.DataFrame:
     >>> sorted(sl.get.density(adata).attrs)
     ['noise', 'radius', 'target']
     """
-    stored = store.read(adata, "pcreode", key)["thresholds"]
-    thresholds = Thresholds(*(float(stored[name]) for name in Thresholds._fields))
-    values = store.stored(adata, "obs", f"{key}_density").dropna()
-    table = pd.DataFrame({"density": values, "keep": keep_probability(values.to_numpy(np.float32), thresholds)})
-    table.attrs = thresholds._asdict()
+    entry = store.read(adata, "pcreode", key)
+    if "thresholds" not in entry:
+        raise KeyError("These cells were placed by `sl.tl.ingest`, and no run drew them. Pass the reference instead.")
+    columns = {name: entry.slot("obs", f"{entry.key}_{name}") for name in ("density", "keep")}
+    table = pd.DataFrame(columns, adata.obs_names).dropna()
+    table.attrs = {name: float(entry["thresholds"][name]) for name in Thresholds._fields}
     return table

@@ -43,12 +43,14 @@ def density(
     table = get_density(adata, key=key)
     if table.empty:
         raise ValueError("None of the cells in `adata` were analysed. Use the AnnData that `sl.tl.pcreode` ran on.")
-    values, unit = table["density"].to_numpy(), table["density"].min()
-    # Densities are whole multiples of one sampled cell, so narrower bins would stay empty.
-    edges = (np.unique(np.rint(np.geomspace(1, values.max() / unit + 1, BINS + 1))) - 0.5) * unit
+    values = table["density"].to_numpy(float)
+    # Low densities are whole multiples of one counted cell, so narrower bins would stay empty.
+    unit = np.diff(np.unique(values)[:2]).min(initial=values.min())
+    edges = (np.unique(np.rint(np.geomspace(values.min() / unit, values.max() / unit + 1, BINS + 1))) - 0.5) * unit
     widths = np.diff(np.log2(edges))
     [panel] = panels(1, ax, size=(5.0, 3.4))
-    for weights, color, label in ((None, "#c9ced6", "all cells"), (table["keep"], "#2a6f97", "after down-sampling")):
+    everything, drawn = f"all {len(table):,} cells", f"the {table['keep'].sum():,.0f} in a run"
+    for weights, color, label in ((None, "#c9ced6", everything), (table["keep"], "#2a6f97", drawn)):
         panel.stairs(
             np.histogram(values, edges, weights=weights)[0] / widths, edges, fill=True, color=color, label=label
         )

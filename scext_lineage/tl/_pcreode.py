@@ -1,6 +1,7 @@
 """p-Creode: an ensemble of branching trees."""
 
 from collections.abc import Sequence
+from functools import partial
 from numbers import Real
 from typing import Literal
 
@@ -24,6 +25,7 @@ from scext_lineage._core.pcreode.ensemble import grow_ensemble
 from scext_lineage._core.pcreode.run import EndStates
 from scext_lineage._core.pcreode.score import topologies
 from scext_lineage._core.pcreode.tables import flattened
+from scext_lineage.tl._pcreode_paper import paper_ensemble
 from scext_lineage.tl._rooted_tree import add_rooted_tree
 
 FEWEST_CELLS = 10
@@ -79,7 +81,8 @@ def pcreode(
     noise
         Cells of at most this density do not shape the tree. Default: from the data.
     target
-        Denser regions are thinned to this density. Default: what leaves about 400 cells in each run.
+        Denser regions are thinned to this density. Default: what leaves about 400 cells in each run, or
+        up to 14,000 with `end_states="kmeans"`.
     sparse
         With `end_states="kmeans"`: make the paper's three changes for sparse data. Default: under 1,000 cells.
     use_rep
@@ -109,8 +112,8 @@ def pcreode(
 
     `obs["pcreode_pseudotime"]`, `obs["pcreode_branch"]`, `obs["pcreode_node"]`
         Every cell's place on the tree.
-    `obs["pcreode_density"]`, `obs["pcreode_closeness"]`
-        Cells within the radius, and the inverse of the mean distance along the data to all other cells.
+    `obs["pcreode_density"]`, `obs["pcreode_keep"]`, `obs["pcreode_closeness"]`
+        Cells within the radius, the chance of being in a run, and the inverse of the mean distance to all other cells.
     `obsm["X_pcreode"]`
         Each cell's position beside the drawn tree.
     `obsm["pcreode_place"]`
@@ -148,16 +151,16 @@ def pcreode(
             end_names = [
                 "" if name in adata.obs_names and name not in labels.categories else name for name in end_names
             ]
-        noise = 0 if noise is None and ends.sparse else noise
         thresholds = (_number("radius", radius), _number("noise", noise, zero=True), _number("target", target))
         protected = [] if protect is None else list(_cell_sets(adata, protect, kept, "protect").values())
         space = representation(
             adata, cells=kept, use_rep=use_rep, n_pcs=n_pcs, layer=layer, use_raw=use_raw, mask_var=mask_var
         )
 
-        grown = grow_ensemble(
-            space.points, n_runs=n_runs, ends=ends, protected=protected, thresholds=thresholds, seed=seed
+        grow = (
+            partial(paper_ensemble, sparse=ends.sparse) if ends.rule == "kmeans" else partial(grow_ensemble, ends=ends)
         )
+        grown = grow(space.points, n_runs=n_runs, protected=protected, thresholds=thresholds, seed=seed)
         topology, representatives = topologies(grown.scores)
         params = {
             "root": names[roots[0]] if root is None and roots is not None else root,
@@ -180,7 +183,7 @@ def pcreode(
             "thresholds": {name: float(value) for name, value in grown.thresholds._asdict().items()},
         }
         result = store.Result("pcreode", key, params, entry)
-        for name, values in (("density", grown.density), ("closeness", grown.closeness)):
+        for name, values in (("density", grown.density), ("keep", grown.keep), ("closeness", grown.closeness)):
             result.obs[f"{key}_{name}"] = for_all_cells(values, kept, adata.n_obs)
         result.obsm[f"{key}_space"] = for_all_cells(grown.coordinates, kept, adata.n_obs)
         add_rooted_tree(result, adata, kept, run=int(representatives[0]), roots=roots, labels=labels, named=ends.groups)

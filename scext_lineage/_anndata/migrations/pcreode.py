@@ -6,6 +6,7 @@ from anndata import AnnData
 
 from scext_lineage._anndata.regrouping import regrouping
 from scext_lineage._anndata.store import Result, stored
+from scext_lineage._core.pcreode.density import Thresholds, keep_probability
 
 
 def from_version_1(adata: AnnData, result: Result) -> None:
@@ -18,6 +19,9 @@ def from_version_1(adata: AnnData, result: Result) -> None:
     node = stored(adata, "obs", f"{key}_node").fillna(-1).to_numpy(np.intp)
     if node.max(initial=0) >= len(nodes):
         raise KeyError(node.max())
+    if f"{key}_density" in adata.obs:  # version 1 did not record its sampling, so the thresholds have to stand for it
+        density = adata.obs[f"{key}_density"].to_numpy(np.float32)
+        result.obs[f"{key}_keep"] = keep_probability(density, Thresholds(**entry["thresholds"]))
     entry["positions"] = ensemble["position"][ensemble["run"] == entry["run"]][entry["order"]]
     entry["nodes"] = nodes.assign(n_cells=np.bincount(node + 1, minlength=len(nodes) + 1)[1:])
 

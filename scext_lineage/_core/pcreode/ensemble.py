@@ -26,6 +26,8 @@ class Ensemble(NamedTuple):
     weights: np.ndarray
     """The trees lie in `weighted(coordinates, weights)`."""
     density: np.ndarray
+    keep: np.ndarray
+    """The probability with which each cell was drawn into a run."""
     closeness: np.ndarray
     thresholds: Thresholds
     runs: list[Run]
@@ -58,7 +60,10 @@ def grow_ensemble(
     batches = [range(n_runs)[part] for part in slices(n_runs, RUNS_PER_TASK)]
     runs = [run for batch in run_tasks(_runs, batches, seed, ends, pool, label="p-Creode runs") for run in batch]
     scores = score_matrix([run.tree for run in runs])
-    return Ensemble(coordinates, weights, *_survey(points, pool, rng, as_in_paper), pool.thresholds, runs, scores)
+    density, closeness = _survey(points, pool, rng, as_in_paper)
+    keep = np.zeros(len(points), np.float32)
+    keep[pool.cells] = pool.keep
+    return Ensemble(coordinates, weights, density, keep, closeness, pool.thresholds, runs, scores)
 
 
 def _runs(numbers: range, seed: int, ends: EndStates, pool: Pool) -> list[Run]:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from scext_lineage._core.geometry.distances import distances
 from scext_lineage._core.geometry.kmeans import Partition, kmeans, lloyd
 from scext_lineage._core.geometry.neighbors import nearest
 from scext_lineage._core.parallel import slices
-from scext_lineage._core.pcreode.geometry import distances
 
 MOST_CLUSTERS = 10
 """The largest K that silhouettes judge, which the paper leaves open. Doubled, it is twice its largest tree's ends."""

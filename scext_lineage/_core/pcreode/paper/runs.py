@@ -13,7 +13,7 @@ from scext_lineage._core.pcreode.paper.end_states import end_states
 from scext_lineage._core.pcreode.paper.graph import density_graph
 from scext_lineage._core.pcreode.paper.placement import place
 from scext_lineage._core.pcreode.paper.sampling import Sampling, down_sample
-from scext_lineage._core.pcreode.tree import Tree, tree_of
+from scext_lineage._core.trajectory.tree import Tree, tree_of
 
 
 class PaperRun(NamedTuple):
