@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scext_lineage._core.geometry.groups import group_means, renumbered
-from scext_lineage._core.geometry.neighbors import nearest
+from scext_lineage._core.geometry.nearest import nearest
 
 SAMPLED_PER_GROUP = 24
 """Enough points to place a centre within a fifth of its group's spread."""

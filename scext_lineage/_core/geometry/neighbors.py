@@ -1,179 +1,66 @@
-"""Nearest neighbours by Euclidean distance: exact, or among the nearest groups of points when there are very many."""
-
-from typing import NamedTuple
+"""Each point's nearest neighbours among all, with a recall that is measured."""
 
 import numpy as np
 
-from scext_lineage._core.compiled import kernel
-from scext_lineage._core.geometry.groups import group_means, members
-from scext_lineage._core.parallel import in_threads, slices
+from scext_lineage._core.geometry.nearest import Neighbors, nearest, smallest_in_rows
+from scext_lineage._core.geometry.partitioned import partition, reach_needed, search
+from scext_lineage._core.parallel import slices, stream
 
-BLOCK_ENTRIES = 1 << 17
-FEWEST_BLOCK_ROWS = 32
-TASK_ENTRIES = 1 << 20
-MOST_TASK_ROWS = 4096
-SEARCH_TASKS = 2
-TASK_QUERIES = 125_000
+__all__ = ["Neighbors", "nearest", "neighbors", "smallest_in_rows"]
+
 MOST_EXACT = 5000
-GROUP_SIZE = 128
-LARGEST_GROUP = 4096
-"""Only a heap of identical points is larger, and searching all of it would take quadratic time."""
-GROUPS_SEARCHED = 12
-CENTRE_GROUPS_SEARCHED = 5
-REGIONS = 64
-SAMPLED_PER_GROUP = 16
-STRIDE = 32
-DE_BRUIJN = 0x077CB531
-LOWEST_BIT = np.argsort((DE_BRUIJN << np.arange(STRIDE)) % 2**32 >> 27).astype(np.uint8)
-"""The place of a single bit, by the top five bits of its product with `DE_BRUIJN`."""
-
-
-class Neighbors(NamedTuple):
-    """One row a point, nearest first."""
-
-    indices: np.ndarray
-    distances: np.ndarray
-
-
-class _Block(NamedTuple):
-    """Reference points. A query's squared distances are `norms + query @ doubled`, plus its own norm."""
-
-    names: np.ndarray
-    norms: np.ndarray
-    doubled: np.ndarray
-
-    @classmethod
-    def of(cls, points: np.ndarray, names: np.ndarray) -> "_Block":
-        points = np.asarray(points, np.float32)
-        return cls(names, np.einsum("ij,ij->i", points, points), np.ascontiguousarray(-2 * points.T))
-
-
-def nearest(reference: np.ndarray, queries: np.ndarray, k: int) -> Neighbors:
-    """Find the exact `k` nearest rows of `reference` to each query."""
-    centre = reference.mean(axis=0)
-    block, found = _Block.of(reference - centre, np.arange(len(reference))), _nothing_found(len(queries), k)
-
-    def search(rows: slice) -> None:
-        _compare(block, queries[rows] - centre, np.arange(rows.start, rows.stop), found)
-
-    in_threads(search, slices(len(queries), int(np.clip(TASK_ENTRIES // len(reference), 1, MOST_TASK_ROWS))))
-    return _with_roots(found)
+"""Up to here comparing all pairs is as quick as choosing among them."""
+PROBES = 512
+"""Points whose true neighbours are looked up, which measures recall to within 0.01."""
+AIMED_RECALL, LEAST_RECALL = 0.93, 0.915
+"""Shares of the probes' true neighbours: far enough above 0.9 that the share of all points' is not below it."""
+DESCENT_COMPARISONS = 100_000
+"""pynndescent spends on a point about as long as this many comparisons of the quick search take."""
+COMPILING_COMPARISONS = 2.5e10
+"""And about as long as this many on compiling, in every process."""
+DESCENT_NEIGHBORS = 60
+"""In many dimensions it finds the nearest few only if it keeps track of far more."""
 
 
 def neighbors(points: np.ndarray, k: int) -> Neighbors:
-    """Find each point's `k` nearest other points: exactly among up to `MOST_EXACT`, and else in linear time."""
-    points = np.asarray(points - points.mean(axis=0), np.float32)
-    found = _search(points, points, k + 1)
-    others = found.indices != np.arange(len(points))[:, None]
-    others[others.all(axis=1), -1] = False  # among identical points, a point may not have found itself
-    return Neighbors(found.indices[others].reshape(-1, k), found.distances[others].reshape(-1, k))
+    """Find each point's `k` nearest other points: exactly among up to `MOST_EXACT`, and else at least nine in ten."""
+    points = np.asarray(points, np.float32)
+    return _without_self(nearest(points, points, k + 1) if len(points) <= MOST_EXACT else _approximate(points, k + 1))
 
 
-def smallest_in_rows(values: np.ndarray, k: int) -> np.ndarray:
-    """Return the columns of the `k` smallest values in each row of a square float32 matrix, in rising order."""
-    found, zeros, numbers = _nothing_found(len(values), k), np.zeros(len(values), np.float32), np.arange(len(values))
-    _keep_smallest(values, zeros, numbers, zeros, numbers, *found)
-    return found.indices
+def _approximate(points: np.ndarray, k: int) -> Neighbors:
+    """Search as far as the probes show to be needed. Where that is too far, pynndescent is quicker."""
+    probes = stream(0, 1).choice(len(points), PROBES, replace=False)
+    true, groups = nearest(points, points[probes], k), partition(points)
+    needed = reach_needed(groups, probes, k)
+    reach = max(float(np.quantile(np.take_along_axis(needed, groups.home[true.indices[:, 1:]], 1), AIMED_RECALL)), 0)
+    comparisons = (needed < reach).mean(axis=0) @ np.bincount(groups.home)
+    if len(points) * (comparisons - DESCENT_COMPARISONS) > COMPILING_COMPARISONS:
+        found = _by_descent(points, k)
+        if (found.indices[probes, :, None] == true.indices[:, None, 1:]).any(axis=1).mean() >= LEAST_RECALL:
+            return found
+    return search(groups, k, reach)
 
 
-def _search(reference: np.ndarray, queries: np.ndarray, k: int, n_searched: int = GROUPS_SEARCHED) -> Neighbors:
-    """Compare each query with the groups whose centres are nearest, which are found in the same way."""
-    if len(reference) <= max(MOST_EXACT, GROUP_SIZE * k // 2):
-        return nearest(reference, queries, k)
-    n_groups = len(reference) // GROUP_SIZE
-    sample = reference[np.random.default_rng(0).choice(len(reference), SAMPLED_PER_GROUP * n_groups, replace=False)]
-    centres = sample[:n_groups]
-    for _ in range(2):
-        centres = group_means(sample, _search(centres, sample, 1, CENTRE_GROUPS_SEARCHED).indices[:, 0])
-    searched = _search(centres, queries, min(n_searched, len(centres)), CENTRE_GROUPS_SEARCHED).indices
-    home = searched[:, 0] if queries is reference else _search(centres, reference, 1).indices[:, 0]
+def _by_descent(points: np.ndarray, k: int) -> Neighbors:
+    from pynndescent import NNDescent  # slow to import
 
-    found, groups = _nothing_found(len(queries), k), [group[:LARGEST_GROUP] for group in members(home)]
-    blocks = [_Block.of(reference.take(group, axis=0), group) for group in groups]
-
-    def search(rows: np.ndarray) -> None:
-        own, best = queries.take(rows, axis=0), _nothing_found(len(rows), k)
-        for visits in np.hsplit(searched[rows], [1]):  # the nearest group first, so that few others beat its points
-            for block, visitors in zip(blocks, members(visits.ravel()) if visits.size else (), strict=False):
-                if len(visitors):
-                    visitors = visitors // visits.shape[1]
-                    _compare(block, own.take(visitors, axis=0), visitors, best)
-        found.indices[rows], found.distances[rows] = best
-
-    # Queries that lie together visit the same few groups, which makes for few, large comparisons.
-    region = nearest(centres[:REGIONS], centres, 1).indices[:, 0]
-    together = np.argsort(
-        (region.astype(np.int64) * len(centres) + np.arange(len(centres)))[searched[:, 0]], kind="stable"
-    )
-    in_threads(search, np.array_split(together, max(SEARCH_TASKS, len(queries) // TASK_QUERIES)))
-    found = _with_roots(found)
-    if (short := np.isinf(found.distances[:, -1])).any():
-        found.indices[short], found.distances[short] = nearest(reference, queries[short], k)
+    # Its result depends on the number of threads.
+    index = NNDescent(points, n_neighbors=max(DESCENT_NEIGHBORS, 2 * k), random_state=0, n_jobs=1)
+    indices, distances = index.neighbor_graph
+    found = Neighbors(np.array(indices[:, :k], np.int32), np.array(distances[:, :k], np.float32))
+    if (short := (found.indices < 0).any(axis=1)).any():
+        found.indices[short], found.distances[short] = nearest(points, points[short], k)
     return found
 
 
-def _nothing_found(n_queries: int, k: int) -> Neighbors:
-    return Neighbors(np.zeros((n_queries, k), np.int32), np.full((n_queries, k), np.inf, np.float32))
-
-
-def _with_roots(found: Neighbors) -> Neighbors:
-    return Neighbors(found.indices, np.sqrt(np.maximum(found.distances, 0)))
-
-
-def _compare(block: _Block, queries: np.ndarray, rows: np.ndarray, found: Neighbors) -> None:
-    """Enter the block's points into the queries' `rows` of `found`, with squared distances."""
-    queries = np.asarray(queries, np.float32)
-    norms = np.einsum("ij,ij->i", queries, queries)
-    for part in slices(len(queries), max(FEWEST_BLOCK_ROWS, BLOCK_ENTRIES // max(len(block.names), 1))):
-        _keep_smallest(queries[part] @ block.doubled, block.norms, block.names, norms[part], rows[part], *found)
-
-
-@kernel
-def _keep_smallest(
-    products: np.ndarray,
-    norms: np.ndarray,
-    names: np.ndarray,
-    query_norms: np.ndarray,
-    rows: np.ndarray,
-    indices: np.ndarray,
-    values: np.ndarray,
-) -> None:
-    """Insert into sorted rows. Most of the work is in loops of fixed length, which run as vector instructions."""
-    last, width = indices.shape[1] - 1, products.shape[1]
-    lanes = np.empty(STRIDE, np.float32)
-    for i in range(len(rows)):
-        row, own = rows[i], query_norms[i]
-        bound = values[row, last]
-        if bound == np.inf and last < STRIDE <= width:  # the k-th least of some minima is at least the k-th least value
-            for step in range(STRIDE):
-                lanes[step] = np.inf
-            for start in range(0, width - STRIDE + 1, STRIDE):
-                for step in range(STRIDE):
-                    at = np.uint64(start + step)
-                    value = norms[at] + products[i, at] + own
-                    lanes[step] = value if value < lanes[step] else lanes[step]
-            for lane in range(STRIDE):
-                value, rank = lanes[lane], 0
-                for step in range(STRIDE):
-                    rank += lanes[step] <= value
-                bound = value if (rank > last) & (value < bound) else bound
-        for start in range(0, width, STRIDE):
-            within = np.uint32(0)  # one bit a column
-            if start + STRIDE <= width:
-                for step in range(STRIDE):
-                    at = np.uint64(start + step)
-                    within = np.uint32(within | (norms[at] + products[i, at] + own <= bound) << step)
-            else:
-                within = np.uint32((1 << (width - start)) - 1)
-            while within:
-                at = np.uint64(
-                    start + LOWEST_BIT[np.uint32((within & (~within + np.uint32(1))) * np.uint32(DE_BRUIJN)) >> 27]
-                )
-                within = np.uint32(within & (within - 1))
-                value, slot = norms[at] + products[i, at] + own, last
-                if value < values[row, last]:
-                    while slot > 0 and values[row, slot - 1] > value:
-                        values[row, slot], indices[row, slot] = values[row, slot - 1], indices[row, slot - 1]
-                        slot -= 1
-                    values[row, slot], indices[row, slot] = value, names[at]
-                    bound = min(bound, values[row, last])
+def _without_self(found: Neighbors) -> Neighbors:
+    """Drop each point from its own row, within the same memory."""
+    n_points, k = len(found.indices), found.indices.shape[1] - 1
+    kept = Neighbors(*(part.ravel()[: n_points * k].reshape(n_points, k) for part in found))
+    for rows in slices(n_points, 1 << 16):
+        others = found.indices[rows] != np.arange(rows.start, rows.stop)[:, None]
+        others[others.all(axis=1), -1] = False  # among identical points, a point may not have found itself
+        for old, new in zip(found, kept, strict=True):
+            new[rows] = old[rows][others].reshape(-1, k)
+    return kept

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scext_lineage._core.geometry.neighbors import nearest
+from scext_lineage._core.geometry.nearest import nearest
 
 PROBES = 2000
 """Enough cells to know a share to about 0.02."""
