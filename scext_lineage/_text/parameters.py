@@ -20,6 +20,16 @@ SHARED = {
     "gene_symbols": "Column of `var` that holds the genes' names.",
     "mask_var": "Genes to use: a boolean array, or the name of such a column of `var`.",
     "mask_obs": "Cells to analyse: a boolean array, or the name of such a column of `obs`. Others get missing values.",
+    "root": """
+        Where the process starts: a cell's name, `(obs_column, group)`, `(obs_column, [groups])`, a list of cells, or
+        marker genes of the earliest cells. Default: what `time_key` or `transitions_key` says, else `uns["iroot"]`,
+        else a guess. See :doc:`/methods/direction`.""",
+    "time_key": """
+        Column of `obs` with sampling times: numbers, ordered categories, or labels such as `E10.5` and `24h`. It may
+        have missing values, or be a score that rises with time. Pseudotime then follows these times.""",
+    "transitions_key": """
+        A directed graph of the cells in `obsp` or `uns`, such as scVelo's `"velocity_graph"` or CellRank's `"T_fwd"`.
+        It gives the root, and informs the edges and the fates.""",
     "key_added": "Prefix of the results, in place of the tool's own.",
     "key": "Prefix of the stored result: the tool's `key_added`.",
     "random_state": "Seed.",

@@ -1,6 +1,6 @@
 """SoptSC's lineage tree and pseudotime."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -8,27 +8,35 @@ from anndata import AnnData
 from scipy import sparse
 
 from scext_lineage._anndata import store
-from scext_lineage._anndata.cells import Cells, labelled_cells, root_cells
+from scext_lineage._anndata.cells import labelled_cells
+from scext_lineage._anndata.direction import Root, read_direction, stored_root
 from scext_lineage._anndata.graphs import stored_graph
 from scext_lineage._anndata.representation import representation
 from scext_lineage._anndata.running import RandomState, running, seed_from
 from scext_lineage._anndata.tree_store import add_tree
-from scext_lineage._core.soptsc.lineage import infer_lineage, lineage_fit
+from scext_lineage._core.soptsc.lineage.paper import paper_lineage
+from scext_lineage._core.soptsc.lineage.tree import infer_lineage, lineage_fit
 from scext_lineage._text import messages
 
-MOST_GROUPS = 300
+MOST_GROUPS = 6000
+"""More than the atlases of the whole brain have. Each two groups are compared."""
+MOST_CELLS_AS_IN_PAPER = 30_000
+"""The paper measures the path between every two cells."""
 
 
 def soptsc_lineage(
     adata: AnnData,
     *,
     groupby: str = "soptsc",
-    root: Cells | None = None,
+    root: Root | None = None,
+    time_key: str | None = None,
+    transitions_key: str | None = None,
+    flavor: Literal["default", "paper"] = "default",
     neighbors_key: str | None = None,
     use_rep: str | None = None,
     n_pcs: int | None = None,
     layer: str | None = None,
-    use_raw: bool = False,
+    use_raw: bool | None = None,
     mask_var: str | np.ndarray | None = None,
     mask_obs: str | np.ndarray | None = None,
     key_added: str | None = None,
@@ -36,43 +44,36 @@ def soptsc_lineage(
     n_jobs: int | None = None,
     copy: bool = False,
 ) -> AnnData | None:
-    """Join groups of cells into a lineage tree, and order the cells along it (SoptSC; Wang et al. 2019).
+    """Join groups of cells into a lineage tree, and order the cells along it :cite:p:`wang2019`.
 
-    Each group gets as its parent a group that is near along the data, touches it, and lies towards the root.
+    Each group gets as its parent a group that is near along the data, touches it, and lies on its way from the root.
     The result is always one tree: edges between populations that no cells connect are marked as bridges.
+    See :doc:`/methods/lineage` and :doc:`/methods/direction`.
 
     Parameters
     ----------
     adata
         Log-normalised data, usually after :func:`~scext_lineage.tl.soptsc_cluster`.
     groupby
-        Column of `obs` with at most 300 groups. Cells without a label are left out.
-    root
-        A cell's name, or `(obs_column, group)`. Default: `uns["iroot"]`, or else a guess, which is the group with
-        the longest paths to the others and is as likely to be a final state as the first.
+        Column of `obs` with at most 6,000 groups. Cells without a label are left out.
+    root, time_key, transitions_key
+    flavor
+        `"paper"` follows the paper: the spanning tree of the mean number of hops between clusters, and pseudotime in
+        hops from the first cell. It needs a stored graph, takes up to 30,000 cells, and gives no supports.
     neighbors_key
         The stored graph that tells which groups touch, and in which coordinates cells are compared. Default:
         SoptSC's (that of `groupby`, or else `"soptsc"`). If there is none that covers all groups, or one of the
         next options chooses other coordinates, neighbours are searched afresh.
     use_rep, n_pcs, layer, use_raw, mask_var
         The coordinates, as in :func:`~scext_lineage.tl.soptsc_cluster`. Default: those of the graph.
-    mask_obs
-        Boolean array, or the name of such a column of `obs`: the cells to analyse.
-    key_added
-        Prefix of the results, in place of `"soptsc"`.
-    random_state
-        Seed.
-    n_jobs
-        Threads, or -1 for all cores. It does not change the result. Default: `sc.settings.n_jobs`.
-    copy
-        Return a copy and leave `adata` as it is.
+    mask_obs, key_added, random_state, n_jobs, copy
 
     Returns
     -------
     `None`, or the copy, with these slots. Cells that were left out have missing values.
 
     `obs["soptsc_pseudotime"]`
-        Distance from the root along the data, from 0 to 1.
+        Progress from the root along the data, or through the sampling times, from 0 to 1.
     `obs["soptsc_branch"]`
         The unbranched stretch of the tree, named after its last group.
     `obs["soptsc_node"]`
@@ -101,28 +102,54 @@ def soptsc_lineage(
         seed = seed_from(random_state)
         labels, kept = labelled_cells(adata, groupby, mask_obs)
         _check_groups(labels, groupby)
-        roots = root_cells(adata, root, kept)
-        options = {"use_rep": use_rep, "n_pcs": n_pcs, "layer": layer, "use_raw": use_raw or None, "mask_var": mask_var}
+        options = {"use_rep": use_rep, "n_pcs": n_pcs, "layer": layer, "use_raw": use_raw, "mask_var": mask_var}
         chosen = {option: value for option, value in options.items() if value is not None}
+        steering: dict[str, Any] = {"time_key": time_key, "transitions_key": transitions_key}
+        _check_flavor(flavor, len(labels), chosen | steering)
         neighbors_key, graph, points = _graph_and_points(adata, groupby, neighbors_key, chosen, kept, labels)
-        lineage = infer_lineage(points, labels.codes, roots, graph, seed)
-        fit, group_of_node = lineage_fit(lineage, points, labels.codes, roots)
+        direction = read_direction(adata, points, kept, root=root, seed=seed, layer=layer, use_raw=use_raw, **steering)
+        codes = labels.codes.astype(np.int32)
+        if flavor == "default":
+            lineage = infer_lineage(points, codes, direction, graph, seed)
+        elif graph is None:
+            raise ValueError(
+                '`flavor="paper"` needs a graph of all the groups. Run `sl.tl.soptsc_cluster(adata, flavor="paper")` '
+                "first, or name a graph with `neighbors_key`."
+            )
+        elif len(direction.roots) > 1:
+            raise ValueError('`flavor="paper"` starts in one cluster. Name one root, or leave `flavor` out.')
+        else:
+            lineage = paper_lineage(graph, codes, direction.known_root)
+        fit, group_of_node = lineage_fit(lineage, points, codes, direction)
 
         root_group = labels[lineage.start]
-        params = {"groupby": groupby, "root": root, "neighbors_key": neighbors_key, "mask_obs": mask_obs}
+        params = {"groupby": groupby, "root": stored_root(root), "flavor": flavor, "neighbors_key": neighbors_key}
+        params |= steering | chosen | {"mask_obs": mask_obs, "random_state": seed}
         entry = {
             "root": root_group,
             "root_cell": str(adata.obs_names[lineage.start if kept is None else kept[lineage.start]]),
         }
-        result = store.Result("soptsc_lineage", key, params | chosen | {"random_state": seed}, entry)
+        result = store.Result("soptsc_lineage", key, params, entry)
         add_tree(result, adata, kept, fit, names=labels.categories.to_numpy(object)[group_of_node], groupby=groupby)
     written = store.write(adata, result, copy=copy)
-    if roots is None:
+    if direction.source == "guess":
         messages.warn(
             f"No root was given, so the lineage starts at a guess, {root_group!r}, and may run backwards. "
-            f"Pass `root=({groupby!r}, <first group>)`."
+            f"Pass `root=({groupby!r}, <first group>)`, or `time_key`."
         )
     return written
+
+
+def _check_flavor(flavor: str, n_cells: int, options: dict[str, Any]) -> None:
+    if flavor not in ("default", "paper"):
+        raise ValueError(f"`flavor` must be 'default' or 'paper', not {flavor!r}.")
+    if flavor == "paper" and (given := [option for option, value in options.items() if value is not None]):
+        raise ValueError(f'`flavor="paper"` reads only the graph and the root. Leave out `{given[0]}` or `flavor`.')
+    if flavor == "paper" and n_cells > MOST_CELLS_AS_IN_PAPER:
+        raise ValueError(
+            f'`flavor="paper"` takes at most {MOST_CELLS_AS_IN_PAPER:,} cells, not {n_cells:,}. '
+            "Keep fewer with `mask_obs`, or leave `flavor` out."
+        )
 
 
 def _check_groups(labels: pd.Categorical, groupby: str) -> None:
@@ -130,7 +157,7 @@ def _check_groups(labels: pd.Categorical, groupby: str) -> None:
         raise ValueError(f"A lineage needs at least 2 cells with a label in obs[{groupby!r}], not {len(labels)}.")
     if len(labels.categories) > MOST_GROUPS:
         raise ValueError(
-            f"obs[{groupby!r}] has {len(labels.categories):,} groups, over the limit of {MOST_GROUPS}. "
+            f"obs[{groupby!r}] has {len(labels.categories):,} groups, over the limit of {MOST_GROUPS:,}. "
             "Merge them, or use `sl.tl.pcreode`, which needs no groups."
         )
     if "" in labels.categories:

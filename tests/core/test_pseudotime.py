@@ -6,11 +6,12 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 from scipy.stats import kendalltau
 
-from scext_lineage._core.graph.landmarks import place_landmarks
-from scext_lineage._core.graph.pseudotime import pseudotime
-from scext_lineage._core.graph.resampled import resampled_graphs
+from scext_lineage._core.ordering.direction import Direction
+from scext_lineage._core.ordering.landmarks import place_landmarks
+from scext_lineage._core.ordering.pseudotime import pseudotime
+from scext_lineage._core.ordering.resampled import resampled_graphs
 
-FIRST = np.array([0])
+FIRST = Direction((np.array([0]),))
 
 
 def spiral(n_cells, noise_dimensions=0):
@@ -25,7 +26,7 @@ def test_graphs_are_mutual_neighbours_and_a_spanning_tree():
     points = np.random.default_rng(0).normal(size=(120, 4)) / 2
     points[:40] += 3
     distances = cdist(points, points)
-    for graph in resampled_graphs(points, 6, 3, np.random.default_rng(1)):
+    for graph in resampled_graphs(points, [6] * 3, np.random.default_rng(1)):
         nodes = np.flatnonzero(graph.is_node)
         assert len(nodes) == 72
         np.testing.assert_array_equal(graph.near, nodes[distances[:, nodes].argsort(axis=1)[:, :6]])
@@ -46,7 +47,7 @@ def test_order_follows_a_curve(n_cells, noise_dimensions):
 def test_root_group_starts_at_its_far_end():
     points, time = spiral(600)
     early = np.flatnonzero(time < 0.4)
-    assert kendalltau(pseudotime(points, early)[early], time[early])[0] > 0.9
+    assert kendalltau(pseudotime(points, Direction((early,)))[early], time[early])[0] > 0.9
 
 
 def test_separate_stages_keep_their_order():
@@ -65,9 +66,7 @@ def test_units_do_not_matter(factor, shift):
 
 def test_rare_groups_and_roots_get_landmarks():
     points, _ = spiral(20_000)
-    strata = np.zeros(len(points), np.intp)
-    strata[:3] = 1
-    assert {0, 1, 2, 777} <= set(place_landmarks(points, 0, strata, np.array([777])).cells)
+    assert {0, 1, 2, 777} <= set(place_landmarks(points, 0, [np.arange(3), np.array([777])]).cells)
 
 
 @given(st.integers(0, 10_000), st.integers(2, 120), st.integers(1, 6), st.integers(1, 120))

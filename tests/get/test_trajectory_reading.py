@@ -159,7 +159,9 @@ def test_errors_name_the_cause(tree, call, message):
 def test_occupancy_equals_a_cross_table(tree):
     table = sl.get.branch_occupancy(tree, "sample", "condition")
     expected = pd.crosstab(tree.obs["sample"], tree.obs["cell_type"], normalize="index")
-    np.testing.assert_allclose(table.pivot(index="sample", columns="branch", values="share")[expected.columns], expected)
+    np.testing.assert_allclose(
+        table.pivot(index="sample", columns="branch", values="share")[expected.columns], expected
+    )
 
 
 def test_the_depleted_branch_is_found(tree):

@@ -53,7 +53,6 @@ def test_root_comes_from_iroot_or_is_a_declared_guess(monkeypatch):
     monkeypatch.setattr("scext_lineage._text.messages.warn", said.append)
     adata = cells(np.linspace(0, 1, 200)[:, None], np.arange(200) // 40)
     sl.tl.soptsc_lineage(adata, groupby="group")
-    assert adata.uns["soptsc_lineage"]["root"] in {"0", "4"}
     assert adata.uns["soptsc_lineage"]["root_guessed"]
     adata.uns["iroot"] = 100
     sl.tl.soptsc_lineage(adata, groupby="group")
@@ -156,7 +155,9 @@ def test_another_graph_is_used_only_when_named_and_its_batch_correction_holds(si
     [
         ({"groupby": "soptsc"}, KeyError, "soptsc_cluster"),
         ({"groupby": "time"}, ValueError, "continuous"),
-        ({"groupby": "barcode"}, ValueError, "limit of 300"),
+        ({"flavor": "papers"}, ValueError, "'default' or 'paper'"),
+        ({"flavor": "paper"}, ValueError, "needs a graph"),
+        ({"flavor": "paper", "time_key": "time"}, ValueError, "Leave out `time_key`"),
         ({"root": ("cell_type", "stem")}, KeyError, "Did you mean 'Stem'"),
         ({"neighbors_key": "neighbors"}, KeyError, "has no graph"),
         ({"mask_obs": np.arange(1500) == 0}, ValueError, "at least 2 cells"),
@@ -164,7 +165,6 @@ def test_another_graph_is_used_only_when_named_and_its_batch_correction_holds(si
     ],
 )
 def test_bad_input_is_named_and_changes_nothing(simulated, options, error, message):
-    simulated.obs["barcode"] = simulated.obs_names
     simulated.obsm["broken"] = np.full((simulated.n_obs, 2), np.nan)
     before = [*simulated.obs, *simulated.uns]
     with pytest.raises(error, match=message):

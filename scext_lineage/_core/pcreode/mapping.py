@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from scext_lineage._core.geometry.distances import distances
-from scext_lineage._core.graph.pseudotime import pseudotime
+from scext_lineage._core.ordering.direction import Direction
+from scext_lineage._core.ordering.pseudotime import pseudotime
 from scext_lineage._core.parallel import in_threads, slices, stream
 from scext_lineage._core.pcreode.gaps import bridges_and_loops
 from scext_lineage._core.pcreode.run import Run
@@ -38,7 +39,7 @@ def map_cells(
     agreement = support(tree, runs, cells)
     bridge, pairs = bridges_and_loops(tree, cells, agreement.routes)
     loops = Loops(pairs, distances(tree.positions, tree.positions)[*pairs.T], agreement.routes[*pairs.T])
-    order = pseudotime(coordinates, _starting_cells(tree, places, points, roots), seed)
+    order = pseudotime(coordinates, Direction((_starting_cells(tree, places, points, roots),)), seed, places.node)
     return Fit(tree, places, agreement.nodes, agreement.edges, bridge, loops, coordinates, order, roots), numbers
 
 

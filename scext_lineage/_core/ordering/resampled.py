@@ -1,5 +1,6 @@
 """Connected neighbour graphs, each on a random part of a few points."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from scext_lineage._core.graph.paths import Graph
 from scext_lineage._core.graph.spanning import spanning_edges
 
 KEPT_SHARE = 0.6
+"""A short cut that needs two particular cells is then missing from most graphs."""
 SHORTEST_EDGE = 1e-6
 
 
@@ -25,19 +27,33 @@ class ResampledGraph(NamedTuple):
 
     def average(self, values: np.ndarray) -> np.ndarray:
         """Return the mean over each point's nearest nodes."""
-        return values.take(self.near).mean(axis=1)
+        return values.take(self.near) @ np.full(self.near.shape[1], 1 / self.near.shape[1])
+
+    def smoothed(self, values: np.ndarray) -> np.ndarray:
+        """Average away each node's own noise. Only the nodes' values are read."""
+        return self.average(self.average(values))
+
+    def steps(self) -> Graph:
+        """Return the graph with edges of length 1."""
+        return self.lengths._replace(weights=np.ones(len(self.lengths.weights)))
 
 
-def resampled_graphs(points: np.ndarray, k: int, count: int, rng: np.random.Generator) -> list[ResampledGraph]:
+def neighbor_count(n_points: int) -> int:
+    """Return a number of neighbours that grows as the root of the points, as the error of their mean falls."""
+    return min(int(np.clip(0.65 * np.sqrt(n_points), 4, 25)), max(1, n_points // 4))
+
+
+def resampled_graphs(points: np.ndarray, ks: Sequence[int], rng: np.random.Generator) -> list[ResampledGraph]:
     """Link mutual neighbours, which leaves out the stray cells that would join stages by a short cut.
 
+    There is a graph for each number of neighbours in `ks`.
     All pairs of points are compared, so keep them to a few thousand, centred and of about unit length.
     """
     size = len(points)
     distances = _pairwise(points)
-    candidates = smallest_in_rows(distances, min(2 * k + 10, size))
+    candidates = smallest_in_rows(distances, min(2 * max(ks) + 10, size))
     graphs = []
-    for _ in range(count):
+    for k in ks:
         is_node = rng.permutation(size) < np.ceil(KEPT_SHARE * size)
         near, mutual = np.full((size, k), is_node.argmax()), np.zeros((size, k), bool)
         _nearest_nodes(distances, candidates, is_node, near, mutual, np.zeros(size, np.float32))

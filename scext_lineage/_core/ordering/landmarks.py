@@ -1,0 +1,114 @@
+"""A sample of cells that stands in for all of them, and an ensemble of neighbour graphs over it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from scext_lineage._core.geometry.copies import with_few_copies
+from scext_lineage._core.geometry.groups import members
+from scext_lineage._core.geometry.neighbors import nearest
+from scext_lineage._core.geometry.pca import Axes, principal_axes
+from scext_lineage._core.geometry.weights import signal_share
+from scext_lineage._core.ordering.resampled import SHORTEST_EDGE, ResampledGraph, neighbor_count, resampled_graphs
+from scext_lineage._core.parallel import in_threads, slices, stream
+
+MOST_LANDMARKS = 1500
+"""All pairs are compared. Half as many order the cells a little worse."""
+LANDMARKS_PER_STRATUM = 15
+"""Enough for a rare group's landmarks to be one another's neighbours."""
+MOST_AXES = 100
+"""Twice what scanpy computes. Later axes of so few cells are noise."""
+LOCATING_VARIANCE = 0.995
+"""The axes that hold the rest, once noise is muted, do not change which landmarks are near a cell."""
+MOST_AROUND = 10
+GRAPHS = (24, 96)
+NODES_IN_ALL_GRAPHS = 36_000
+"""Small data gets more graphs, because each is less certain."""
+FARTHEST = 20
+"""Times the spread of the cells. One beyond it would take over an axis and the precision of float32."""
+BLOCK_CELLS = 16_384
+
+
+class Landmarks(NamedTuple):
+    """The sampled cells, their graphs, and the means to find any cell's place among them."""
+
+    points: np.ndarray
+    """All cells, as given."""
+    cells: np.ndarray
+    graphs: list[ResampledGraph]
+    axes: Axes
+    balance: np.ndarray
+    """Weights of the axes under which the graphs are built: partly whitened, and with a total variance of 1."""
+    denoising: np.ndarray
+    """Weights under which a cell is matched to landmarks: each axis shrunk to its expected signal."""
+
+    def balanced(self, cells: np.ndarray | slice) -> np.ndarray:
+        """Return the cells' coordinates in the space of the graphs."""
+        return self.axes.project(self.points[cells], self.balance)
+
+    def around(self, cells: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+        """Return the cells' nearest landmarks, with weights that are even in a cloud but do not reach across a gap."""
+        used = self.denoising > 0
+        axes = Axes(self.axes.centre, self.axes.directions[:, used], self.axes.variances[used])
+        own, queries = (axes.project(self.points[rows], self.denoising[used]) for rows in (self.cells, cells))
+        found = nearest(own, queries, min(neighbor_count(len(own)) + 1, MOST_AROUND, len(own)))
+        reach = 2 * found.distances[:, min(3, found.distances.shape[1] - 1), None] + SHORTEST_EDGE
+        weights = np.exp(-np.square(found.distances / reach))
+        return found.indices, weights / weights.sum(axis=1, keepdims=True)
+
+    def spread(self, values: np.ndarray, cells: np.ndarray | None = None) -> np.ndarray:
+        """Interpolate one value a landmark to `cells`, or to all."""
+
+        def interpolate(rows: slice) -> np.ndarray:
+            near, weights = self.around(rows if cells is None else cells[rows])
+            return np.einsum("ij,ij->i", values[near], weights)
+
+        return np.concatenate(
+            in_threads(interpolate, slices(len(self.points if cells is None else cells), BLOCK_CELLS))
+        )
+
+
+def place_landmarks(points: np.ndarray, seed: int = 0, kinds: Sequence[np.ndarray] = ()) -> Landmarks:
+    """Sample landmarks, with some from each of the sets of cells in `kinds`, and link them.
+
+    As given, one large component such as depth or the cell cycle can decide the route. So the components are partly
+    whitened, and those that are noise are muted.
+    """
+    rng = stream(seed, 0)
+    quota = int(np.clip(MOST_LANDMARKS // max(len(kinds), 1), 1, LANDMARKS_PER_STRATUM))
+    drawn = [at_most(own, quota, rng) for own in kinds]
+    cells = np.unique(np.concatenate([at_most(len(points), MOST_LANDMARKS, rng), *drawn]))
+    cells = rng.permutation(with_few_copies(points, _without_far_cells(points, cells)))
+    k = neighbor_count(len(cells))
+    axes = principal_axes(points[cells], MOST_AXES)
+    signal, spread = signal_share(axes.project(points[cells]), min(10, 2 * k)), np.sqrt(axes.variances)
+    balance = np.sqrt(signal / np.where(spread > 0, spread, np.inf))
+    balance /= np.linalg.norm(balance * spread) or 1.0
+    denoising = signal / (np.linalg.norm(signal * spread) or 1.0)
+    held = np.square(denoising * spread)
+    by_size = np.argsort(-held)
+    denoising[by_size[1:][held[by_size].cumsum()[:-1] > LOCATING_VARIANCE]] = 0
+
+    count = int(np.clip(NODES_IN_ALL_GRAPHS // len(cells), *GRAPHS))
+    balanced = axes.project(points[cells], balance)
+    # Few neighbours follow thin branches, and many average across a wide cloud.
+    scales = [[max(k // 2, min(k, 3))] * (count // 2), [k] * (count // 2)]
+    fine, coarse = in_threads(lambda ks, own: resampled_graphs(balanced, ks, own), scales, rng.spawn(2))
+    return Landmarks(points, cells, fine + coarse, axes, balance, denoising)
+
+
+def strata_of(groups: np.ndarray | None) -> list[np.ndarray]:
+    """Return the cells of each numbered group, as `kinds`."""
+    return [] if groups is None else [own for own in members(groups) if len(own)]
+
+
+def at_most(cells: np.ndarray | int, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Draw `count` of the cells, or all of them, in random order. A number stands for that many cells."""
+    return rng.choice(cells, min(count, cells if isinstance(cells, int) else len(cells)), replace=False)
+
+
+def _without_far_cells(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    offsets = np.linalg.norm(points[cells] - np.median(points[cells[:: 1 + len(cells) // 200]], axis=0), axis=1)
+    usual = np.quantile(offsets, 0.98, method="lower")
+    return cells[offsets <= FARTHEST * usual] if usual > 0 else cells

@@ -1,0 +1,1 @@
+"""The lineage: a rooted tree over groups of cells."""
