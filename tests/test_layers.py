@@ -11,12 +11,13 @@ import scext_lineage as sl
 PACKAGE = Path(sl.__file__).parent
 MAY_IMPORT = {
     "_core": set(),
-    "_anndata": {"_core"},
+    "_resources": set(),
+    "_anndata": {"_resources", "_core"},
     "pp": {"_anndata", "_core"},
-    "tl": {"_anndata", "_core"},
-    "get": {"_anndata", "_core"},
+    "tl": {"_resources", "_anndata", "_core"},
+    "get": {"_resources", "_anndata", "_core"},
     "pl": {"get", "_anndata"},
-    "datasets": {"_anndata", "_core"},
+    "datasets": {"_resources", "_anndata", "_core"},
 }
 PUBLIC = [getattr(module, name) for module in (sl.pp, sl.tl, sl.get, sl.pl, sl.datasets) for name in module.__all__]
 
@@ -34,6 +35,10 @@ def imported(layer):
 def test_imports_run_one_way(layer):
     own = {parts[1] for parts in imported(layer) if parts[0] == "scext_lineage"}
     assert own - {layer} <= MAY_IMPORT[layer] | (set() if layer == "_core" else {"_text"})
+
+
+def test_resources_know_no_anndata():
+    assert "anndata" not in {parts[0] for parts in imported("_resources")}
 
 
 def test_core_knows_only_arrays():

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 import pandas as pd
 
 from scext_lineage._anndata.expression import Expression
-from scext_lineage._anndata.interactions import Interaction
+from scext_lineage._resources.interactions import Interaction, genes_of
 from scext_lineage._text import messages
 from scext_lineage._text.messages import listed
 
@@ -32,7 +32,7 @@ def scorable(rows: list[Interaction], source: Expression, var: pd.DataFrame) -> 
                 f"adata.{source.name} has only {n_found:,} of the table's {len(partners):,} ligand and receptor genes, "
                 f"which make {len(kept):,} whole pairs. {cause or _guess(partners, known)}"
             )
-    wanted = dict.fromkeys(gene for row in rows for gene in row.genes)
+    wanted = genes_of(rows)
     targets = {gene for row in rows for gene in row.up + row.down}
     if targets and (cause := _other_naming(targets, len(targets & known), known, var)):
         raise ValueError(f"adata.{source.name} has hardly any of the {len(targets):,} target genes. {cause}")

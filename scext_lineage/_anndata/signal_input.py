@@ -9,9 +9,9 @@ from anndata import AnnData
 from scipy import sparse
 
 from scext_lineage._anndata.expression import Expression, expression
-from scext_lineage._anndata.interactions import Interaction
 from scext_lineage._core.signaling.levels import Levels, Pair
 from scext_lineage._core.signaling.spatial import Graph
+from scext_lineage._resources.interactions import Interaction, genes_of
 from scext_lineage._text import messages
 
 NORMALISE = "Run `sc.pp.normalize_total` and `sc.pp.log1p`"
@@ -60,7 +60,7 @@ def refuse_unit_variance(source: Expression, levels: Levels) -> None:
 
 def numbered(rows: Sequence[Interaction]) -> tuple[list[str], list[str], list[Pair]]:
     """Return the genes, the named pathways, and the pairs in terms of both lists' positions."""
-    genes = {gene: n for n, gene in enumerate(dict.fromkeys(gene for row in rows for gene in row.genes))}
+    genes = {gene: n for n, gene in enumerate(genes_of(rows))}
     names = {name: n for n, name in enumerate(dict.fromkeys(row.pathway for row in rows if row.pathway))}
     column = genes.__getitem__
     pairs = [Pair._make([*(tuple(map(column, part)) for part in row[1:]), names.get(row.pathway, -1)]) for row in rows]

@@ -10,11 +10,11 @@ from anndata import AnnData
 
 from scext_lineage._anndata import signal_input, store
 from scext_lineage._anndata.expression import expression
-from scext_lineage._anndata.interactions import Interaction, subunits
 from scext_lineage._anndata.routes import as_names
 from scext_lineage._anndata.trajectory import Trajectory, read_trajectory
 from scext_lineage._core.signaling.levels import Levels, Pair
 from scext_lineage._core.signaling.spatial import Graph
+from scext_lineage._resources.interactions import Interaction, subunits
 from scext_lineage._text.messages import listed, suggestion
 
 Names = str | Sequence[str] | None

@@ -5,7 +5,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from scext_lineage.datasets._download import extra, fetch
+from scext_lineage._resources.download import extra, fetch
 
 EPIDERMAL_LAYERS = ["Basal", "IFE-DI", "IFE-DII", "IFE-KI", "IFE-KII"]
 

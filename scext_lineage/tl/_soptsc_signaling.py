@@ -12,14 +12,14 @@ from scipy import sparse
 from scext_lineage._anndata import cells, signal_input, store
 from scext_lineage._anndata.cells import labelled_cells
 from scext_lineage._anndata.gene_matching import scorable
-from scext_lineage._anndata.interactions import read_interactions
 from scext_lineage._anndata.running import running
 from scext_lineage._anndata.signaling import channel_table, interaction_table, refuse_long_table
-from scext_lineage._anndata.tables import Table
 from scext_lineage._core.signaling.screen import Channels, screen
 from scext_lineage._core.signaling.significance import pvalues
 from scext_lineage._core.signaling.spatial import Graph
 from scext_lineage._core.statistics.significance import adjust
+from scext_lineage._resources.interactions import read_interactions
+from scext_lineage._resources.tables import Table
 
 MOST_GROUPS = 1000
 MOST_CELL_VALUES = 500_000_000

@@ -10,7 +10,7 @@ import requests
 import scanpy as sc
 
 import scext_lineage as sl
-from scext_lineage.datasets import _download
+from scext_lineage._resources import download
 
 CONTENT = b"A title,\nGene X,Gene Y\n1,2\n3,4\n"
 
@@ -29,7 +29,7 @@ def served(tmp_path, cache, monkeypatch):
     Thread(target=server.serve_forever, args=(0.01,)).start()
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     entry = (f"http://127.0.0.1:{server.server_port}", hashlib.sha256(CONTENT).hexdigest())
-    monkeypatch.setattr(_download, "FILES", {"synthetic.csv": entry})
+    monkeypatch.setattr(download, "FILES", {"synthetic.csv": entry})
     (tmp_path / "synthetic.csv").write_bytes(CONTENT)
     yield tmp_path / "synthetic.csv"
     server.shutdown()
@@ -76,9 +76,9 @@ def test_offline_message_says_what_to_put_where(served, offline, cache):
 
 
 def test_a_missing_extra_is_named(offline, cache, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pooch", None)
-    with pytest.raises(ImportError, match="pip install pooch"):
-        sl.datasets.myeloid()
+    monkeypatch.setitem(sys.modules, "readfcs", None)
+    with pytest.raises(ImportError, match="pip install readfcs"):
+        sl.datasets.thymus()
 
 
 @pytest.mark.parametrize(("loader", "name"), [("myeloid", "paul15_pcreode"), ("thymus", "setty_thymus")])

@@ -43,7 +43,7 @@ def test_a_saved_file_gives_the_clean_result(small, analysed, tmp_path, text):
         (CLEAN.replace("receptor", "partner").encode(), "needs the columns"),
         (HEADER.encode(), "no rows"),
         (f"{CLEAN}Wnt,Wnt4,Fzd1,Id1,\n".encode(), "line 4 repeats Wnt4 -> Fzd1"),
-        (f"{CLEAN}Wnt,Wnt4,,,\n".encode(), "line 4 has no receptor"),
+        (f"{HEADER}\nWnt,Wnt4,,,\n".encode(), "line 2 has no receptor"),
         (f"{HEADER}\nWnt,Wnt4,Fzd1,Id1,Id1".encode(), "both up and down"),
     ],
 )
