@@ -4,8 +4,8 @@ import numpy as np
 
 from scext_lineage._core.trajectory.tree import Places, Tree
 
-LEAST_PACE = 0.1
-"""Of the tree's mean pace: time passes visibly on every edge, yet an order that is merely slow there is left alone."""
+LEAST_PACE = 0.01
+"""Of the tree's mean pace: time passes on every edge, yet an order that is merely slow there is left alone."""
 LEAST_KEPT = 0.1
 """A cell keeps this much of its time however far its node is moved back, so that none reaches the start."""
 
