@@ -17,6 +17,7 @@ from anndata import AnnData
 
 from scext_lineage._anndata.cells import groups
 from scext_lineage._anndata.regrouping import Regrouping, regrouping
+from scext_lineage._anndata.running import require_anndata
 from scext_lineage._text.messages import listed
 
 FORMAT_VERSION = 2
@@ -151,6 +152,7 @@ def write(adata: AnnData, result: Result, *, copy: bool = False) -> AnnData | No
 
 def read(adata: AnnData, tool: str, key: str) -> Entry:
     """Return what a tool stored under this prefix, in the present format. `adata` is never changed."""
+    require_anndata(adata)
     name = next((name for name in (key + SUFFIXES[tool], key) if _tool_of(adata.uns.get(name)) == tool), None)
     if name is None:
         others = keys_of(adata, tool)
@@ -171,6 +173,17 @@ def read(adata: AnnData, tool: str, key: str) -> Entry:
     elif "stamp" not in found or _holds_other_stamps(adata, name):
         raise Entry(adata, result).outdated("`adata` joins cells that were analysed apart")
     return Entry(adata, result)
+
+
+def carried_over(entry: Entry, key: str) -> Result:
+    """Return a stored result as a new one under `key`, for a tool to change. It follows no groups yet."""
+    name = entry.key + SUFFIXES[entry.tool]
+    result = Result(entry.tool, key, entry["params"], dict(entry))
+    for slot in SLOTS:
+        for old in sorted((_slot_keys(entry, slot) & set(getattr(entry.adata, slot))) - {_record_key(name)}):
+            before, _, after = old.partition(entry.key) if old != f"X_{entry.key}" else ("X_", "", "")
+            getattr(result, slot)[before + key + after] = entry.slot(slot, old)
+    return result
 
 
 def keys_of(adata: AnnData, tool: str) -> list[str]:

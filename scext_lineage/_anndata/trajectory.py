@@ -8,8 +8,9 @@ import pandas as pd
 from anndata import AnnData
 
 from scext_lineage._anndata import store
-from scext_lineage._anndata.tree_names import distinct
-from scext_lineage._anndata.tree_store import stored_tree
+from scext_lineage._anndata.running import require_anndata
+from scext_lineage._anndata.tree_renaming import present_tables
+from scext_lineage._anndata.tree_store import stored_places, stored_tree
 from scext_lineage._core.trajectory.tree import Places, Tree
 from scext_lineage._text.messages import listed, suggestion
 
@@ -66,8 +67,7 @@ class Trajectory:
     @cached_property
     def places(self) -> Places:
         """Each cell's place."""
-        edge, along = np.asarray(self.entry.slot("obsm", f"{self.key}_place")).T
-        return Places.on_edges(self.tree, np.nan_to_num(edge, nan=-1).astype(np.int32), along)
+        return stored_places(self.entry)
 
     @property
     def fates(self) -> pd.DataFrame:
@@ -79,7 +79,8 @@ class Trajectory:
 
     def path(self, to: str) -> list[str]:
         """Return the branches from the root to an end state, or to the end of a branch."""
-        branch = self.ends.get(str(to), str(to))
+        as_stored = zip(self.entry["branches"]["branch"], self.parent, strict=True)  # obs may still show these
+        branch = (dict(as_stored) | {name: name for name in self.parent} | self.ends).get(str(to), "")
         if branch not in self.parent:
             raise KeyError(f"There is no end state or branch {to!r}. {suggestion(to, [*self.ends, *self.parent])}")
         branches = [branch]
@@ -92,6 +93,7 @@ def read_trajectory(
     adata: AnnData, key: str | None = None, *, default: str | None = None, follow_groups: bool = True
 ) -> Trajectory:
     """Return the trajectory stored under this prefix; with None, that under `default`, or the only one there is."""
+    require_anndata(adata)
     tools = {prefix: tool for tool in TOOLS for prefix in store.keys_of(adata, tool)}
     if not tools:
         raise KeyError("`adata` holds no trajectory. Run `sl.tl.pcreode` or `sl.tl.soptsc_lineage` first.")
@@ -103,33 +105,6 @@ def read_trajectory(
     if key not in tools:
         raise KeyError(f"There is no trajectory under the key {key!r}. {suggestion(key, tools)}")
     entry = store.read(adata, tools[key], key)
-    groupby = entry.get("groupby", "")
-    group_names = entry.followed(groupby).names if follow_groups and entry.follows(groupby) else {}
-    edit = entry.followed(f"{key}_branch")
-    # A name that the user gave a branch wins over the new name of the group that the branch is called after.
-    names = distinct([group_names.get(old, old) if new == old else new for old, new in edit.names.items()])
-    nodes, branches = _renamed(entry, group_names, dict(zip(edit.names, names, strict=True)))
+    nodes, branches, branch = present_tables(entry, follow_groups=follow_groups)
     pseudotime = np.asarray(entry.slot("obs", f"{key}_pseudotime"), float)
-    return Trajectory(key, tools[key], entry, nodes, branches, pseudotime, edit.then.rename_categories(names))
-
-
-def _renamed(
-    entry: store.Entry, group_names: dict[str, str], branch_names: dict[str, str]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the nodes and the branches. An end that is no group takes the new name of its branch."""
-    nodes, branches = entry["nodes"].reset_index(drop=True), entry["branches"].reset_index(drop=True)
-    node_names = group_names
-    if "groupby" not in entry:
-        final = zip(branches["end"], branches["branch"], strict=True)
-        node_names = {end: branch_names[branch] for end, branch in final if end and branch_names[branch] != branch}
-
-    def under(names: dict[str, str], column: pd.Series) -> pd.Series:
-        return pd.Series([names.get(name, name) for name in column], dtype=str)
-
-    return nodes.astype({"cell": str, "kind": str}).assign(
-        name=under(node_names, nodes["name"]), branch=under(branch_names, nodes["branch"])
-    ), branches.assign(
-        branch=under(branch_names, branches["branch"]),
-        parent=under(branch_names, branches["parent"]),
-        end=under(node_names, branches["end"]),
-    )
+    return Trajectory(key, tools[key], entry, nodes, branches, pseudotime, branch)

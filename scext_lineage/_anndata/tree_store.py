@@ -8,14 +8,15 @@ import pandas as pd
 from anndata import AnnData
 
 from scext_lineage._anndata.cells import for_all_cells
-from scext_lineage._anndata.store import Result
+from scext_lineage._anndata.store import Entry, Result
 from scext_lineage._anndata.tree_names import branch_names, distinct, node_names
 from scext_lineage._core.parallel import stream
+from scext_lineage._core.trajectory.completion import central_cells, completed
 from scext_lineage._core.trajectory.fates import entropy
-from scext_lineage._core.trajectory.fit import Cells, Fit, central_cells, completed
+from scext_lineage._core.trajectory.fit import Cells, Fit
 from scext_lineage._core.trajectory.layout import beside, layered_layout, tree_layout
 from scext_lineage._core.trajectory.timing import node_means
-from scext_lineage._core.trajectory.tree import Tree
+from scext_lineage._core.trajectory.tree import Places, Tree
 
 TREE_PARTS = ("nodes", "edges", "loops", "branches", "positions", "root_guessed", "groupby")
 """What `add_tree` puts in the entry; `groupby` only if the nodes are groups."""
@@ -38,13 +39,15 @@ def add_tree(
     from the cells' `labels`. With `groupby`, the nodes are that column's groups, and all have names. The nodes' table
     gets the mean of each of `node_values`. `obsm[f"{key}_space"]` gets the coordinates unless the tool has filled it.
     """
-    tree, cells = fit.tree, completed(fit, int(result.params["random_state"]))
+    central = central_cells(fit) if fit.node_cells is None else fit.node_cells
+    if groupby is not None and not fit.end_cells:
+        fit = fit._replace(end_cells={leaf: np.flatnonzero(fit.places.node == leaf) for leaf in fit.tree.leaves()})
+    tree, cells = fit.tree, completed(fit, central, int(result.params["random_state"]))
     node_of, lengths = cells.places.node, fit.edge_lengths()
     if groupby is None or names is None:
         names = node_names(tree, node_of, names, labels, fit.roots)
     branch_of, branches = _branches(tree, cells.places.edge, names, of_groups=groupby is not None)
     x, y = (tree_layout(tree.parent, lengths) if groupby is None else layered_layout(tree.parent)).T
-    central = central_cells(node_of, fit.coordinates, tree) if fit.node_cells is None else fit.node_cells
     kind = np.select([tree.parent < 0, tree.degree == 1, tree.degree > 2], ["root", "end", "fork"], "path")
     means = {**(node_values or {}), "pseudotime": cells.pseudotime}
     nodes = {
@@ -70,6 +73,9 @@ def add_tree(
     add_cells(result, adata, kept, cells)
     if groupby is not None:
         result.groups[groupby] = result.obs[f"{result.key}_node"]
+    elif labels is not None and (named_by := result.params.get("name_by")) not in (None, *result.obs):
+        result.entry["named_by"] = named_by
+        result.groups[named_by] = for_all_cells(labels, kept, adata.n_obs)
     if f"{result.key}_space" not in result.obsm:
         result.obsm[f"{result.key}_space"] = for_all_cells(fit.coordinates, kept, adata.n_obs)
 
@@ -102,6 +108,12 @@ def add_cells(result: Result, adata: AnnData, kept: np.ndarray | None, cells: Ce
 def stored_tree(entry: Mapping[str, Any]) -> Tree:
     """Return the tree of an entry."""
     return Tree.of_parents(entry["positions"], np.append(-1, entry["edges"]["source"].to_numpy(np.int64)))
+
+
+def stored_places(entry: Entry) -> Places:
+    """Return the places of all cells; those that were left out have edge and node -1."""
+    edge, along = np.asarray(entry.slot("obsm", f"{entry.key}_place")).T
+    return Places.on_edges(stored_tree(entry), np.nan_to_num(edge, nan=-1).astype(np.int32), along)
 
 
 def table(columns: Mapping[str, np.ndarray]) -> pd.DataFrame:

@@ -1,26 +1,121 @@
-"""Each cell's probability of reaching each end of the tree."""
+"""Each cell's probability of reaching each end of the tree.
 
-from collections.abc import Mapping
+A random walk among a sample of the cells goes forward in pseudotime until an end absorbs it, as in Palantir and
+CellRank. Every cell then takes the mean over its nearest sampled cells, so the cost is linear in the cells.
+"""
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
+from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.special import entr
 
-from scext_lineage._core.trajectory.tree import Places, Tree
+from scext_lineage._core.geometry.neighbors import nearest
+from scext_lineage._core.parallel import in_threads, slices, stream
+from scext_lineage._core.trajectory.fit import Fit
+from scext_lineage._core.trajectory.tree import Tree
+from scext_lineage._core.trajectory.walk import TINY, Sample, linked_sample, net_drift, step_probabilities
+
+SAMPLED_CELLS = 1500
+"""The walk among these is solved exactly in a few hundredths of a second."""
+SAMPLED_PER_NODE = 4
+SAMPLED_PER_NAMED_END = 20
+FEWEST_NAMED_CELLS = 3
+TREE_STEP = 0.02
+"""The chance at each step that the walk follows the tree from there on, which also takes it over bridges."""
+END_SHARE = 1 / 3
+"""Of a final branch's cells, those nearest to its tip are taken to have arrived."""
+RETREAT_STEPS = 1.0
+"""A cell that must go this many typical steps back in time to get to the tree is as likely off it as on it."""
+MOST_AROUND = 10
+BLOCK_CELLS = 16_384
 
 
-def fate_probabilities(
-    tree: Tree,
-    places: Places,
+def fate_probabilities(fit: Fit, time: np.ndarray, node_cells: np.ndarray, seed: int) -> np.ndarray:
+    """Return cells by the tree's leaves. Rows sum to 1, and are even for cells that the tree does not reach."""
+    n_ends = len(fit.tree.leaves())
+    if n_ends == 1:
+        return np.ones((len(time), 1), np.float32)
+    sample = linked_sample(fit.coordinates, _sampled_cells(fit, node_cells, stream(seed, 3)))
+    cells, time = sample.cells, time[sample.cells]
+    by_cell = np.argsort(cells)
+    anchors = by_cell[np.searchsorted(cells, node_cells, sorter=by_cell)]
+    retreats = _retreats(sample, fit.order[cells])
+    named = {leaf: np.flatnonzero(np.isin(cells, own, kind="table")) for leaf, own in fit.end_cells.items()}
+    arrived = _arrivals(fit, sample, time, anchors, named, connected_components(retreats, connection="strong")[1])
+
+    drift = None if fit.transitions is None else net_drift(sample, fit.coordinates, fit.transitions)
+    steps = np.float32(1 - TREE_STEP) * step_probabilities(sample, time, drift)
+    by_tree = fit.tree.between(node_fates(fit.tree, fit.places.node), fit.places.edge[cells], fit.places.along[cells])
+    on_way, fates = arrived < 0, np.eye(n_ends, dtype=np.float32)[arrived]
+    absorbed = steps[np.ix_(on_way, ~on_way)] @ fates[~on_way] + np.float32(TREE_STEP) * by_tree[on_way]
+    if on_way.any():
+        system = np.eye(len(absorbed), dtype=np.float32) - steps[np.ix_(on_way, on_way)]
+        fates[on_way] = linalg.lu_solve(linalg.lu_factor(system), absorbed).clip(0)
+
+    on_tree = np.concatenate([anchors, np.flatnonzero(~on_way), *named.values()])
+    retreat = dijkstra(retreats.T, indices=np.unique(on_tree), min_only=True)
+    reached = 0.5 ** np.square(retreat / RETREAT_STEPS)[:, None]
+    return _for_all_cells(sample, fit.coordinates, (reached * fates + (1 - reached) / n_ends).astype(np.float32))
+
+
+def _sampled_cells(fit: Fit, node_cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draw from each node by the root of its size, so that rare branches have a walk and dense ones keep their pull."""
+    node_of = fit.places.node
+    rank = rng.random(len(node_of), np.float32) * np.sqrt(np.bincount(node_of), dtype=np.float32)[node_of]
+    count = min(max(SAMPLED_CELLS, SAMPLED_PER_NODE * len(node_cells)), len(rank))
+    named = [rng.permutation(cells)[:SAMPLED_PER_NAMED_END] for cells in fit.end_cells.values()]
+    return rng.permutation(np.unique(np.concatenate([np.argpartition(rank, count - 1)[:count], node_cells, *named])))
+
+
+def _retreats(sample: Sample, time: np.ndarray) -> sparse.csr_array:
+    """Return the steps that cross no gap, each with how far back in time it goes, counted in typical steps."""
+    changes = time[:, None] - time[sample.near]
+    typical = np.median(np.sqrt(np.square(changes).mean(axis=1))) + TINY
+    source, rank = np.nonzero(~sample.across_gap(sample.near, sample.distances))
+    ends = source.astype(np.int32), sample.near[source, rank].astype(np.int32)
+    return sparse.csr_array((np.maximum(changes[source, rank] / typical, TINY), ends), (len(time),) * 2)
+
+
+def _arrivals(
+    fit: Fit,
+    sample: Sample,
     time: np.ndarray,
-    coordinates: np.ndarray,
-    *,
-    end_cells: Mapping[int, np.ndarray],
-    transitions: sparse.csr_array | None,
-    seed: int,
+    anchors: np.ndarray,
+    named: dict[int, np.ndarray],
+    population: np.ndarray,
 ) -> np.ndarray:
-    """Return cells by the tree's leaves."""
-    return tree.between(node_fates(tree, places.node), places.edge, places.along)
+    """Return the end that each sampled cell has arrived at, or -1. `anchors` are those that stand for the nodes."""
+    branch_of, leaves = fit.tree.branches(), fit.tree.leaves()
+    edge, node = fit.places.edge[sample.cells], fit.places.node[sample.cells]
+    arrived = np.full(len(time), -1)
+    for end, leaf in enumerate(leaves):
+        tip = anchors[leaf]
+        if len(own := named.get(leaf, ())) >= FEWEST_NAMED_CELLS:
+            arrived[own[time[own] >= np.median(time[own])]] = end
+            continue
+        own = np.flatnonzero((branch_of[edge] == branch_of[leaf]) & (edge > 0) & (population == population[tip]))
+        nearest_first = np.square(sample.points[own] - sample.points[tip]).sum(axis=1).argsort()
+        arrived[own[nearest_first[: int(END_SHARE * len(own))]]] = end
+        arrived[own[(node[own] == leaf) & (time[own] >= time[tip])]] = arrived[tip] = end
+    return arrived
+
+
+def _for_all_cells(sample: Sample, coordinates: np.ndarray, fates: np.ndarray) -> np.ndarray:
+    """Average over each cell's nearest sampled cells. One beyond a gap has no say, and counts as undecided."""
+    k, n_ends = min(MOST_AROUND, 1 + sample.near.shape[1] // 3), fates.shape[1]
+    found = np.empty((len(coordinates), n_ends), np.float32)
+
+    def fill(rows: slice) -> None:
+        near, distances = nearest(sample.points, sample.space.project(coordinates[rows]), k)
+        weights = np.exp(-np.square(distances / (distances[:, k // 2, None] + np.float32(TINY))).clip(max=50))
+        weights *= ~sample.across_gap(near, distances) / weights.sum(axis=1, keepdims=True)
+        starts = k * np.arange(len(near) + 1)
+        shares = sparse.csr_array((weights.ravel(), near.ravel(), starts), (len(near), len(fates)))
+        mean = shares @ fates + np.maximum(1 - weights.sum(axis=1, keepdims=True), 0) / n_ends
+        found[rows] = mean / mean.sum(axis=1, keepdims=True)
+
+    in_threads(fill, slices(len(found), BLOCK_CELLS))
+    return found
 
 
 def node_fates(tree: Tree, node_of: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What a tool finds, and all that follows from it."""
+"""What a tool finds, and what follows from it for each cell."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -6,12 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from scext_lineage._core.geometry.groups import members
-from scext_lineage._core.trajectory.fates import fate_probabilities
-from scext_lineage._core.trajectory.timing import along_tree, first_cell
 from scext_lineage._core.trajectory.tree import Places, Tree
-
-MOST_CANDIDATES = 2000
 
 
 class Loops(NamedTuple):
@@ -58,29 +53,3 @@ class Cells(NamedTuple):
     pseudotime: np.ndarray
     fates: np.ndarray
     """Cells by `Tree.leaves`."""
-
-
-def completed(fit: Fit, seed: int) -> Cells:
-    """Give the cells a pseudotime that follows the tree, and their fates. The first cell is moved to the root."""
-    start = first_cell(fit.tree, fit.places.node, fit.order, fit.roots)
-    places = Places(*(values.copy() for values in fit.places))
-    if places.node[start] != 0:
-        places.edge[start], places.along[start], places.node[start] = places.edge.min() > 0, 0, 0
-    time = along_tree(fit.tree, fit.edge_lengths(), places, fit.order, start)
-    fates = fate_probabilities(
-        fit.tree, places, time, fit.coordinates, end_cells=fit.end_cells, transitions=fit.transitions, seed=seed
-    )
-    return Cells(places, time, fates)
-
-
-def central_cells(node_of: np.ndarray, coordinates: np.ndarray, tree: Tree) -> np.ndarray:
-    """Return the cell nearest to the mean of each node's cells. A node without cells takes its parent's."""
-    chosen = np.full(len(tree.parent), node_of.argmin())
-    by_node = members(node_of)
-    for node, parent in enumerate(tree.parent):
-        if node < len(by_node) and len(own := by_node[node]):
-            own = own[:: 1 + len(own) // MOST_CANDIDATES]
-            chosen[node] = own[np.square(coordinates[own] - coordinates[own].mean(axis=0)).sum(axis=1).argmin()]
-        elif node:
-            chosen[node] = chosen[parent]
-    return chosen

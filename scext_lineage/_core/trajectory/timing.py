@@ -29,7 +29,10 @@ def along_tree(tree: Tree, lengths: np.ndarray, places: Places, order: np.ndarra
     means = node_means(tree, places.node, time)
     depth = tree.depths(lengths + 1e-3 * (lengths.mean() or 1))
     least = LEAST_PACE * depth * time.max() / (depth.max() or 1)
-    rising = _isotonic(tree.parent, means - least, counts + 1e-6) + least
+    # A node that has gathered a stray population is spread out in time, so it gives way to its neighbours.
+    variances = node_means(tree, places.node, np.square(time - means[places.node]))
+    precision = (counts + 1e-6) / (variances + np.median(variances) + 1e-12)
+    rising = _isotonic(tree.parent, means - least, precision) + least
     rising += max(LEAST_KEPT * means[0] - rising[0], 0)
 
     time = np.maximum(time + (rising - means)[places.node], LEAST_KEPT * time)

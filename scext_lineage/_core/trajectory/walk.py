@@ -1,0 +1,96 @@
+"""A random walk among a sample of the cells that goes forward in time."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from scext_lineage._core.geometry.neighbors import nearest
+from scext_lineage._core.geometry.pca import Axes, principal_axes
+from scext_lineage._core.geometry.weights import signal_share
+
+MOST_AXES = 50
+KEPT_AXES = 20
+"""Once weighted by their signal, later axes hardly change which cells are neighbours."""
+WHITENING = 0.15
+"""The power of its variance that an axis is divided by: fates often differ in smaller components than time does."""
+NEIGHBORS_PER_ROOT = 0.75
+"""Times the root of the sample's size: 29 of 1,500, as many as Palantir and CellRank's tutorials take."""
+FORWARD_BIAS = 2.0
+"""The log odds for a step of typical size to be forward. With more, cells commit earlier than in simulated truth."""
+GAP = 2.0
+"""A step to a cell is across a gap if it is this many times the distance to that cell's farthest neighbour."""
+TINY = 1e-12
+
+
+class Space(NamedTuple):
+    """Principal axes, weighted by their signal."""
+
+    axes: Axes
+    weights: np.ndarray
+
+    def project(self, coordinates: np.ndarray) -> np.ndarray:
+        """Return cells in this space."""
+        return self.axes.project(coordinates, self.weights)
+
+
+class Sample(NamedTuple):
+    """Some cells, and each one's neighbours among them."""
+
+    cells: np.ndarray
+    space: Space
+    points: np.ndarray
+    near: np.ndarray
+    distances: np.ndarray
+
+    def across_gap(self, near: np.ndarray, distances: np.ndarray) -> np.ndarray:
+        """Tell which steps to the sampled cells `near` come from outside their population."""
+        return distances > GAP * np.maximum(self.distances[near, -1], np.median(self.distances[:, -1]))
+
+
+def linked_sample(coordinates: np.ndarray, cells: np.ndarray) -> Sample:
+    """Find the neighbours among two or more shuffled `cells`."""
+    k = int(np.clip(NEIGHBORS_PER_ROOT * np.sqrt(len(cells)), 1, len(cells) - 1))
+    axes = principal_axes(coordinates[cells], MOST_AXES)
+    variances = axes.variances / (axes.variances[0] or 1)
+    weights = signal_share(axes.project(coordinates[cells]), 1 + k // 3) / np.maximum(variances, TINY) ** WHITENING
+    kept = np.argsort(-(weights**2) * variances, kind="stable")[:KEPT_AXES]
+    unit = np.sqrt(axes.variances[0]) or 1
+    space = Space(Axes(axes.centre, axes.directions[:, kept], axes.variances[kept]), weights[kept] / unit)
+    points = space.project(coordinates[cells])
+    found = nearest(points, points, k + 1)
+    return Sample(cells, space, points, found.indices[:, 1:], found.distances[:, 1:])
+
+
+def step_probabilities(sample: Sample, time: np.ndarray, drift: np.ndarray | None) -> np.ndarray:
+    """Return the sample by itself: steps to near cells are likely, and more so the later these are or along `drift`."""
+    size, k = sample.near.shape
+    width = np.square(sample.distances[:, k // 3]) + TINY
+    steps = np.zeros((size, size), np.float32)
+    closeness = np.exp(-np.minimum(2 * np.square(sample.distances) / (width[:, None] + width[sample.near]), 20))
+    np.put_along_axis(steps, sample.near, closeness, axis=1)
+    steps += steps.T
+    source, target = np.nonzero(steps)
+
+    def in_typical_steps(progress: np.ndarray) -> np.ndarray:
+        return progress / (np.sqrt(np.bincount(source, progress**2) / np.bincount(source)) + TINY)[source]
+
+    forward = in_typical_steps(time[target] - time[source])
+    if drift is not None:
+        forward += in_typical_steps(np.einsum("ij,ij->i", sample.points[target] - sample.points[source], drift[source]))
+    steps[source, target] *= expit(FORWARD_BIAS * forward)
+    return steps / steps.sum(axis=1, keepdims=True)
+
+
+def net_drift(sample: Sample, coordinates: np.ndarray, transitions: sparse.csr_array) -> np.ndarray:
+    """Return the direction in which a directed graph between all cells carries the cells around each sampled one.
+
+    Only the excess of one direction over the other counts, so a symmetric graph carries nothing.
+    """
+    flow = sparse.coo_array(transitions[sample.cells] - transitions[:, sample.cells].T)
+    moves = sample.space.project(coordinates[flow.col]) - sample.points[flow.row]
+    drift = np.zeros_like(sample.points)
+    np.add.at(drift, flow.row, flow.data[:, None] * moves)
+    around = drift + drift[sample.near].sum(axis=1)
+    return around / (np.abs(around).max() or 1)
