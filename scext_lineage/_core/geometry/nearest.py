@@ -9,14 +9,14 @@ from scext_lineage._core.parallel import in_threads, slices
 
 BLOCK_ENTRIES = 1 << 16
 """Distances that are computed at once, which stay in the processor's cache until they are read."""
-BLOCK_COLUMNS = 1024
+BLOCK_COLUMNS = 4096
 FEWEST_BLOCK_ROWS = 128
 TASK_ENTRIES = 1 << 21
 MOST_TASK_ROWS = 8192
-STRIDE = 32
-DE_BRUIJN = 0x077CB531
-LOWEST_BIT = np.argsort((DE_BRUIJN << np.arange(STRIDE)) % 2**32 >> 27).astype(np.uint8)
-"""The place of a single bit, by the top five bits of its product with `DE_BRUIJN`."""
+VECTOR = 32
+"""Loops of a multiple of this length run wholly as vector instructions."""
+MOST_LANES = 256
+LARGEST = np.finfo(np.float32).max
 
 
 class Neighbors(NamedTuple):
@@ -55,7 +55,8 @@ class Block(NamedTuple):
         queries = np.asarray(queries - self.origin, np.float32)
         norms = np.einsum("ij,ij->i", queries, queries)
         for part in slices(len(queries), max(FEWEST_BLOCK_ROWS, BLOCK_ENTRIES // max(len(self.names), 1))):
-            _keep_smallest(queries[part] @ self.doubled, self.norms, self.names, norms[part], rows[part], *found)
+            products = queries[part] @ self.doubled
+            _keep_smallest(products, self.norms, self.names, norms[part], rows[part], *found)
 
 
 def nearest(reference: np.ndarray, queries: np.ndarray, k: int) -> Neighbors:
@@ -95,42 +96,42 @@ def _keep_smallest(
     indices: np.ndarray,
     values: np.ndarray,
 ) -> None:
-    """Insert into sorted rows. Most of the work is in loops of fixed length, which run as vector instructions."""
-    last, width = indices.shape[1] - 1, products.shape[1]
-    lanes = np.empty(STRIDE, np.float32)
+    """Insert into sorted rows.
+
+    Columns are dealt to lanes, whose running minima come from vector instructions. A lane is then searched backwards,
+    for as long as its minimum shows that there is more to find.
+    """
+    last, width = indices.shape[1] - 1, np.uint64(products.shape[1])
+    n_lanes = np.uint64(min((2 * last // VECTOR + 1) * VECTOR, MOST_LANES, products.shape[1]))
+    least, small = np.empty(n_lanes + width, np.float32), np.empty(n_lanes, np.uint64)
+    for lane in range(n_lanes):
+        least[lane] = np.inf
     for i in range(len(rows)):
-        row, own = rows[i], query_norms[i]
+        line, own, row = products[i], query_norms[i], np.uint64(rows[i])
+        for at in range(width):
+            value = norms[at] + line[at] + own
+            least[n_lanes + at] = value if value < least[at] else least[at]
         bound = values[row, last]
-        if bound == np.inf and last < STRIDE <= width:  # the k-th least of some minima is at least the k-th least value
-            for step in range(STRIDE):
-                lanes[step] = np.inf
-            for start in range(0, width - STRIDE + 1, STRIDE):
-                for step in range(STRIDE):
-                    at = np.uint64(start + step)
-                    value = norms[at] + products[i, at] + own
-                    lanes[step] = value if value < lanes[step] else lanes[step]
-            for lane in range(STRIDE):
-                value, rank = lanes[lane], 0
-                for step in range(STRIDE):
-                    rank += lanes[step] <= value
+        if bound == np.inf:  # the k-th least of the lanes' minima is at least the k-th least value
+            for lane in range(n_lanes):
+                value, rank = least[width + lane], np.int32(0)
+                for other in range(n_lanes):
+                    rank = np.int32(rank + (least[width + other] <= value))
                 bound = value if (rank > last) & (value < bound) else bound
-        for start in range(0, width, STRIDE):
-            within = np.uint32(0)  # one bit a column
-            if start + STRIDE <= width:
-                for step in range(STRIDE):
-                    at = np.uint64(start + step)
-                    within = np.uint32(within | (norms[at] + products[i, at] + own <= bound) << step)
-            else:
-                within = np.uint32((1 << (width - start)) - 1)
-            while within:
-                at = np.uint64(
-                    start + LOWEST_BIT[np.uint32((within & (~within + np.uint32(1))) * np.uint32(DE_BRUIJN)) >> 27]
-                )
-                within = np.uint32(within & (within - 1))
-                value, slot = norms[at] + products[i, at] + own, last
-                if value < values[row, last]:
-                    while slot > 0 and values[row, slot - 1] > value:
-                        values[row, slot], indices[row, slot] = values[row, slot - 1], indices[row, slot - 1]
+            bound = min(bound, LARGEST)
+        count = np.uint64(0)
+        for lane in range(n_lanes):
+            small[count] = width + lane
+            count += np.uint64(least[width + lane] <= bound)
+        for number in range(count):
+            at = small[number]
+            while least[at] <= bound:
+                at -= n_lanes
+                value = norms[at] + line[at] + own
+                if value <= bound and value < values[row, last]:
+                    slot = last
+                    while slot > 0 and values[row, np.uint64(slot - 1)] > value:
+                        here, before = np.uint64(slot), np.uint64(slot - 1)
+                        values[row, here], indices[row, here] = values[row, before], indices[row, before]
                         slot -= 1
                     values[row, slot], indices[row, slot] = value, names[at]
-                    bound = min(bound, values[row, last])

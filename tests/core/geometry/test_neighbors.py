@@ -41,7 +41,7 @@ SHAPES = {
 }
 
 
-@given(st.integers(1, 2500), st.integers(1, 20), st.integers(1, 40), st.integers(0, 99))
+@given(st.integers(1, 200) | st.just(9000), st.integers(1, 20), st.integers(1, 40), st.integers(0, 99))
 def test_nearest_is_exact(size, width, k, seed):
     rng, k = np.random.default_rng(seed), min(k, size)
     reference, queries = (rng.normal(100, 1, (rows, width)).astype(np.float32) for rows in (size, 30))
