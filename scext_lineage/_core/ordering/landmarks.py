@@ -22,8 +22,8 @@ MOST_AXES = 100
 LOCATING_VARIANCE = 0.995
 """The axes that hold the rest, once noise is muted, do not change which landmarks are near a cell."""
 MOST_AROUND = 10
-GRAPHS = (24, 96)
-NODES_IN_ALL_GRAPHS = 36_000
+GRAPHS = (16, 64)
+NODES_IN_ALL_GRAPHS = 24_000
 """Small data gets more graphs, because each is less certain."""
 FARTHEST = 20
 """Times the spread of the cells. One beyond it would take over an axis and the precision of float32."""
@@ -93,9 +93,8 @@ def place_landmarks(points: np.ndarray, seed: int = 0, kinds: Sequence[np.ndarra
     count = int(np.clip(NODES_IN_ALL_GRAPHS // len(cells), *GRAPHS))
     balanced = axes.project(points[cells], balance)
     # Few neighbours follow thin branches, and many average across a wide cloud.
-    scales = [[max(k // 2, min(k, 3))] * (count // 2), [k] * (count // 2)]
-    fine, coarse = in_threads(lambda ks, own: resampled_graphs(balanced, ks, own), scales, rng.spawn(2))
-    return Landmarks(points, cells, fine + coarse, axes, balance, denoising)
+    graphs = resampled_graphs(balanced, [max(k // 2, min(k, 3))] * (count // 2) + [k] * (count // 2), rng)
+    return Landmarks(points, cells, graphs, axes, balance, denoising)
 
 
 def strata_of(groups: np.ndarray | None) -> list[np.ndarray]:

@@ -9,6 +9,7 @@ from scext_lineage._core.compiled import kernel
 from scext_lineage._core.geometry.neighbors import smallest_in_rows
 from scext_lineage._core.graph.paths import Graph
 from scext_lineage._core.graph.spanning import spanning_edges
+from scext_lineage._core.parallel import in_threads
 
 KEPT_SHARE = 0.6
 """A short cut that needs two particular cells is then missing from most graphs."""
@@ -52,9 +53,8 @@ def resampled_graphs(points: np.ndarray, ks: Sequence[int], rng: np.random.Gener
     size = len(points)
     distances = _pairwise(points)
     candidates = smallest_in_rows(distances, min(2 * max(ks) + 10, size))
-    graphs = []
-    for k in ks:
-        is_node = rng.permutation(size) < np.ceil(KEPT_SHARE * size)
+
+    def link(k: int, is_node: np.ndarray) -> ResampledGraph:
         near, mutual = np.full((size, k), is_node.argmax()), np.zeros((size, k), bool)
         _nearest_nodes(distances, candidates, is_node, near, mutual, np.zeros(size, np.float32))
         parent, child = spanning_edges(distances, is_node).T
@@ -62,8 +62,9 @@ def resampled_graphs(points: np.ndarray, ks: Sequence[int], rng: np.random.Gener
         by_row = np.argsort(rows.astype(np.min_scalar_type(size)), kind="stable")
         rows, columns = rows[by_row], np.concatenate([near[mutual], parent, child])[by_row]
         lengths = Graph(np.searchsorted(rows, np.arange(size + 1)), columns, distances[rows, columns].astype(float))
-        graphs.append(ResampledGraph(is_node, lengths, near, mutual))
-    return graphs
+        return ResampledGraph(is_node, lengths, near, mutual)
+
+    return in_threads(link, ks, [rng.permutation(size) < np.ceil(KEPT_SHARE * size) for _ in ks])
 
 
 def _pairwise(points: np.ndarray) -> np.ndarray:

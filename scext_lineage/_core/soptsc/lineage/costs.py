@@ -6,15 +6,13 @@ from scipy import sparse
 from scext_lineage._core.geometry.groups import indicator
 from scext_lineage._core.soptsc.lineage.evidence import Evidence
 
-# These five are rounded from a fit of the likelihood of known lineages, and none of them is critical.
-LENGTH_WEIGHT = 2.0
+# These four are round numbers near a fit to known lineages; halving or doubling one changes few edges.
+LENGTH_WEIGHT = 1.0
 CONTACT_WEIGHT = 1.0
 ORDER_WEIGHT = 4.0
 DETOUR_WEIGHT = 3.0
-ENTRY_WEIGHT = 0.3
 SLIGHT_CONTACT = 0.01
 """Of an average group's links: what a few stray cells give."""
-SLIGHT_ENTRY = 0.05
 LEAST_SEPARATION = 0.02
 """Of the mean distance between two groups' cells: groups that overlap wholly are not infinitely near."""
 FLOW_WEIGHT = 8.0
@@ -43,7 +41,6 @@ def expression_cost(evidence: Evidence, roots: np.ndarray) -> np.ndarray:
         - CONTACT_WEIGHT * np.log(evidence.contact + SLIGHT_CONTACT / len(length))
         + ORDER_WEIGHT * evidence.later
         + DETOUR_WEIGHT * detour
-        - ENTRY_WEIGHT * np.log(evidence.entry + SLIGHT_ENTRY)
     )
 
 

@@ -4,19 +4,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from scext_lineage._core.compiled import kernel
 from scext_lineage._core.geometry.copies import with_few_copies
-from scext_lineage._core.geometry.groups import indicator, members
-from scext_lineage._core.graph.paths import remoteness, shortest_paths
+from scext_lineage._core.geometry.groups import members
+from scext_lineage._core.graph.paths import remoteness
 from scext_lineage._core.ordering.landmarks import Landmarks, at_most
 from scext_lineage._core.ordering.resampled import KEPT_SHARE, ResampledGraph, neighbor_count, resampled_graphs
 
-SAMPLED_CELLS = 900
+SAMPLED_CELLS = 600
 CELLS_PER_GROUP = 30
 MOST_SAMPLED_CELLS = 4000
 FEWEST_CELLS_PER_GROUP = 2
 """The sample grows with the groups, until comparing all pairs of its cells costs too much."""
-GRAPHS_PER_SAMPLE = 3
-SEARCHED_NODES_PER_GRAPH = 25_000
+MOST_GRAPHS = 3
+SEARCHED_GROUPS = 600
+"""Each graph is searched from each group, so a sample of very many groups gets a single one."""
+SEARCHED_NODES_PER_GRAPH = 12_000
 MOST_SOURCES = 6
 STRAY_PURITY = 0.2
 """Of the usual share of a cell's neighbours that are of its own group. Below it the label is likely wrong."""
@@ -31,8 +34,6 @@ class Evidence(NamedTuple):
     """The share of all links between neighbours."""
     later: np.ndarray
     """The chance that a cell of the row lies farther from the root than one of the column."""
-    entry: np.ndarray
-    """The share of the column's cells whose shortest path from the root enters their group from the row's."""
     touching: np.ndarray
     """Whether more of their cells are mutual neighbours than doublets would explain."""
     firm: np.ndarray
@@ -58,9 +59,9 @@ def sampled_evidence(
     points, labels = points[distinct], labels[distinct]
     sizes, by_group = np.bincount(labels), members(labels)
     k = min(neighbor_count(len(labels)), max(int(KEPT_SHARE * quota), 3))
-    graphs = resampled_graphs(points, [k] * GRAPHS_PER_SAMPLE, rng)
+    graphs = resampled_graphs(points, [k] * int(np.clip(SEARCHED_GROUPS // len(groups), 1, MOST_GRAPHS)), rng)
     purity = np.mean([(labels[graph.near] == labels[:, None]).mean(axis=1) for graph in graphs], axis=0)
-    settled = purity >= STRAY_PURITY * np.array([np.median(purity[own]) for own in by_group])[labels]
+    settled = purity >= STRAY_PURITY * (np.bincount(labels, purity) / sizes)[labels]
 
     total = np.zeros((len(Evidence._fields), len(groups), len(groups)), np.float32)
     for graph in graphs:
@@ -75,8 +76,7 @@ def sampled_evidence(
         measured = Evidence(
             distance=_mean_distances(graph, labels, node, sources),
             contact=_pair_counts(pairs, len(groups)) / pairs.size,
-            later=chance_of_later(time, labels),
-            entry=_entries(graph, labels, np.concatenate(starts)),
+            later=_chance_of_later(time, labels),
             touching=links >= np.minimum(k, np.minimum.outer(sizes, sizes)) / 4,
             firm=(links >= k) & (quota >= CELLS_PER_GROUP),
         )
@@ -85,26 +85,25 @@ def sampled_evidence(
     return Evidence(*total)
 
 
-def chance_of_later(time: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def _chance_of_later(time: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Return the chance that a cell of the row's group comes later than one of the column's."""
-    shares = indicator(labels[np.argsort(time, kind="stable")]) / np.bincount(labels).astype(np.float32)
-    return shares.T @ shares.toarray().cumsum(axis=0)
+    sizes, later = np.bincount(labels), np.zeros((labels.max() + 1,) * 2, np.float32)
+    _count_earlier(labels[np.argsort(time, kind="stable")], np.zeros(len(sizes), np.float32), later)
+    return later / np.outer(sizes, sizes).astype(np.float32)
+
+
+@kernel
+def _count_earlier(labels: np.ndarray, passed: np.ndarray, counts: np.ndarray) -> None:
+    for label in labels:
+        for other in range(len(passed)):
+            counts[label, other] += passed[other]
+        passed[label] += 1
 
 
 def _mean_distances(graph: ResampledGraph, labels: np.ndarray, node: np.ndarray, sources: np.ndarray) -> np.ndarray:
     sums = np.array([np.bincount(labels, remoteness(graph.lengths, own)[node]) for own in sources], np.float32)
     means = sums / np.bincount(labels).astype(np.float32)
     return (means + means.T) / (2 * means.mean() or 1.0)
-
-
-def _entries(graph: ResampledGraph, labels: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    previous, size = shortest_paths(graph.lengths, starts)[1], labels.max() + 1
-    first = np.where((previous >= 0) & (labels[previous] == labels), previous, np.arange(len(labels)))
-    for _ in range(len(labels).bit_length()):
-        first = first[first]
-    entered = np.flatnonzero(previous[first] >= 0)
-    shares = 1 / np.bincount(labels[entered], minlength=size)[labels[entered]]
-    return np.bincount(labels[previous[first[entered]]] * size + labels[entered], shares, size**2).reshape(size, size)
 
 
 def _pair_counts(pairs: np.ndarray, n_groups: int) -> np.ndarray:

@@ -40,7 +40,7 @@ def infer_lineage(
     connectivities: sparse.csr_array | None = None,
     seed: int = 0,
 ) -> Lineage:
-    """Join the groups numbered in `labels`. A graph of the cells has a say in which groups touch."""
+    """Join the groups numbered in `labels`. A graph of the cells, if given, tells how much they have in common."""
     groups = members(labels)
     spans = None if direction.clock is None else timing.spans_of(direction.clock, groups)
     landmarks = place_landmarks(points, seed, [*direction.roots, *groups])
@@ -60,7 +60,7 @@ def infer_lineage(
 
     def tree_from(evidence: Evidence) -> np.ndarray:
         if stored_contact is not None:
-            evidence = evidence._replace(contact=(evidence.contact + stored_contact) / 2)
+            evidence = evidence._replace(contact=stored_contact)
         parent = cheapest_arborescence(costs.expression_cost(evidence, roots) + fixed, int(roots[0]))
         return parent if spans is None else timing.without_passing_ends(parent, spans, centres, roots)
 
