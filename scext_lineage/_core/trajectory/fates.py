@@ -20,12 +20,17 @@ SAMPLED_CELLS = 1500
 SAMPLED_PER_NODE = 4
 SAMPLED_PER_NAMED_END = 20
 FEWEST_NAMED_CELLS = 3
-TREE_STEP = 0.02
-"""The chance at each step that the walk follows the tree from there on, which also takes it over bridges."""
+TREE_RATE = 0.1
+"""How often in a unit of pseudotime a walk is left to follow the tree from there on, which takes it over bridges."""
+LEAST_TO_TREE = 1e-3
 END_SHARE = 1 / 3
 """Of a final branch's cells, those nearest to its tip are taken to have arrived."""
 RETREAT_STEPS = 1.0
 """A cell that must go this many typical steps back in time to get to the tree is as likely off it as on it."""
+EARLY_SHARE = 0.1
+MOST_REWEIGHTING = 10
+"""More than this between the early cells and the rest is no error of the walk: they do not lead to that end."""
+BALANCING_ROUNDS = 20
 MOST_AROUND = 10
 BLOCK_CELLS = 16_384
 
@@ -44,14 +49,17 @@ def fate_probabilities(fit: Fit, time: np.ndarray, node_cells: np.ndarray, seed:
     arrived = _arrivals(fit, sample, time, anchors, named, connected_components(retreats, connection="strong")[1])
 
     drift = None if fit.transitions is None else net_drift(sample, fit.coordinates, fit.transitions)
-    steps = np.float32(1 - TREE_STEP) * step_probabilities(sample, time, drift)
+    to_tree = np.float32(max(TREE_RATE * _typical_step(sample, time), LEAST_TO_TREE))
+    steps = (1 - to_tree) * step_probabilities(sample, time, drift)
     by_tree = fit.tree.between(node_fates(fit.tree, fit.places.node), fit.places.edge[cells], fit.places.along[cells])
     on_way, fates = arrived < 0, np.eye(n_ends, dtype=np.float32)[arrived]
-    absorbed = steps[np.ix_(on_way, ~on_way)] @ fates[~on_way] + np.float32(TREE_STEP) * by_tree[on_way]
+    absorbed = steps[np.ix_(on_way, ~on_way)] @ fates[~on_way] + to_tree * by_tree[on_way]
     if on_way.any():
         system = np.eye(len(absorbed), dtype=np.float32) - steps[np.ix_(on_way, on_way)]
         fates[on_way] = linalg.lu_solve(linalg.lu_factor(system), absorbed).clip(0)
 
+    if drift is None:  # a directed graph knows better than a steady flow
+        fates = _balanced(fates, time)
     on_tree = np.concatenate([anchors, np.flatnonzero(~on_way), *named.values()])
     retreat = dijkstra(retreats.T, indices=np.unique(on_tree), min_only=True)
     reached = 0.5 ** np.square(retreat / RETREAT_STEPS)[:, None]
@@ -67,10 +75,28 @@ def _sampled_cells(fit: Fit, node_cells: np.ndarray, rng: np.random.Generator) -
     return rng.permutation(np.unique(np.concatenate([np.argpartition(rank, count - 1)[:count], node_cells, *named])))
 
 
+def _balanced(fates: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """Weight the ends so that the earliest cells have the same mean fates as all cells, as in a steady flow.
+
+    The slightest tilt in pseudotime would else send most walks down one arm. Committed cells hardly change.
+    """
+    early, odds, found = time <= np.quantile(time, EARLY_SHARE), np.ones(fates.shape[1], np.float32), fates
+    for _ in range(BALANCING_ROUNDS):
+        odds *= (found.mean(axis=0) + 1e-6) / (found[early].mean(axis=0) + 1e-6)
+        odds = np.clip(odds / np.median(odds), 1 / MOST_REWEIGHTING, MOST_REWEIGHTING)
+        found = fates * odds
+        found /= found.sum(axis=1, keepdims=True)
+    return found
+
+
+def _typical_step(sample: Sample, time: np.ndarray) -> float:
+    return float(np.median(np.sqrt(np.square(time[:, None] - time[sample.near]).mean(axis=1)))) + TINY
+
+
 def _retreats(sample: Sample, time: np.ndarray) -> sparse.csr_array:
     """Return the steps that cross no gap, each with how far back in time it goes, counted in typical steps."""
     changes = time[:, None] - time[sample.near]
-    typical = np.median(np.sqrt(np.square(changes).mean(axis=1))) + TINY
+    typical = _typical_step(sample, time)
     source, rank = np.nonzero(~sample.across_gap(sample.near, sample.distances))
     ends = source.astype(np.int32), sample.near[source, rank].astype(np.int32)
     return sparse.csr_array((np.maximum(changes[source, rank] / typical, TINY), ends), (len(time),) * 2)
