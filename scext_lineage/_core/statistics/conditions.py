@@ -87,7 +87,7 @@ def condition_effects(
         tests, weight = [pvalue], WHOLE_SHARE
         if number:
             # A donor's own level cancels between a window and the rest of the tree.
-            others = Totals(*(a - b for a, b in zip(whole, totals, strict=True)))
+            others = whole.without(totals)
             rest = _ratios(others, factors, relative)
             change = _Ratios(own.values - rest.values, own.noise + rest.noise)
             present &= others.sizes >= LEAST_CELLS

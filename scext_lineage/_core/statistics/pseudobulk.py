@@ -8,6 +8,7 @@ from scipy import sparse
 
 from scext_lineage._core.compiled import kernel
 from scext_lineage._core.statistics.bins import Bins
+from scext_lineage._core.statistics.differences import ROUNDING
 from scext_lineage._core.statistics.moments import csr_parts
 
 LEAST_NOISE = 0.25
@@ -19,9 +20,17 @@ class Totals(NamedTuple):
 
     observed: np.ndarray
     expected: np.ndarray
-    variance: np.ndarray
-    """Of `observed`, from the scatter of the cells alone."""
+    scatter: np.ndarray
+    """The variance of `observed` in a sample of average depth; `extra_scatter` is what its own depth adds."""
+    extra_scatter: np.ndarray
     sizes: np.ndarray
+
+    @property
+    def variance(self) -> np.ndarray:
+        return np.maximum(self.scatter + self.extra_scatter, LEAST_NOISE * self.scatter)
+
+    def without(self, part: "Totals") -> "Totals":
+        return Totals(*(np.where(abs(a - b) > ROUNDING * abs(a), a - b, 0) for a, b in zip(self, part, strict=True)))
 
 
 class Pseudobulk(NamedTuple):
@@ -39,9 +48,9 @@ class Pseudobulk(NamedTuple):
     def totals(self, stages: np.ndarray, samples: np.ndarray) -> Totals:
         bins = np.isin(self.stage_of_bin, stages)
         sizes = self.sizes[np.ix_(bins, samples)].T
-        expected, variance = sizes @ self.means[bins], sizes @ self.variances[bins]
-        variance = np.maximum(variance + self.extra_noise[samples, None] * expected, LEAST_NOISE * variance)
-        return Totals(sum(self.sums[stage, samples] for stage in stages), expected, variance, sizes.sum(axis=1))
+        observed, expected = sum(self.sums[stage, samples] for stage in stages), sizes @ self.means[bins]
+        extra = self.extra_noise[samples, None] * expected
+        return Totals(observed, expected, sizes @ self.variances[bins], extra, sizes.sum(axis=1))
 
 
 def pseudobulk(
