@@ -12,6 +12,7 @@ ENVIRONMENTS = {
     "liana": (MODERN, "liana anndata<0.14"),
     "palantir": (MODERN, "palantir anndata<0.14"),
     "scfates": (MODERN, "scFates scanpy<1.13 anndata<0.14"),
+    "tradeseq": (MODERN, "tradeseq-python==1.13.12"),  # builds pycairo, which needs Cairo's headers
     "pcreode": (
         "3.10",
         "numpy==1.23.5 pandas==1.5.3 scikit-learn==1.1.3 scipy==1.10.1 igraph==0.9.11 matplotlib==3.7.5 ipython",

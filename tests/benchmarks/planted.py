@@ -22,6 +22,7 @@ def counts_of(adata):
 
 
 def fit(adata):
+    """Store the lineage of the published labels, in the cells' present expression."""
     sc.pp.pca(adata)
     if "lineage_edges" in adata.uns:
         sl.tl.soptsc_lineage(adata, groupby="label", root=("label", scoreboard().root_label(adata)))
@@ -38,13 +39,18 @@ def fitted(name):
     return fit(adata)
 
 
-def experiment(name, seed, *, sides=(3, 3), depth=1.0, donor_noise=0.0, fold=None):
-    """Keep the share `depth` of the treated samples' molecules. With `fold`, change a fifth of the genes."""
+def experiment(name, seed, *, sides=(3, 3), depth=1.0, depth_spread=1.0, donor_noise=0.0, fold=None):
+    """Keep the share `depth` of the treated samples' molecules, and of each sample's down to `1 / depth_spread`.
+
+    With `fold`, a fifth of the genes are lower by up to that factor in one condition.
+    """
     adata, rng = fitted(name).copy(), np.random.default_rng(seed)
     sample, time = rng.integers(sum(sides), size=adata.n_obs), adata.obs["soptsc_pseudotime"].to_numpy()
     treated = sample >= sides[0]
     adata.obs["sample"], adata.obs["condition"] = sample, np.where(treated, "treated", "control")
     kept = np.tile(np.where(treated, depth, 1.0)[:, None], adata.n_vars)
+    if depth_spread > 1:
+        kept /= depth_spread ** rng.random(sum(sides))[sample, None]
     if donor_noise:
         # Each donor has its own level and slope of each gene, and some genes vary more than others.
         level, slope = rng.normal(size=(2, sum(sides), adata.n_vars)) * rng.gamma(4, donor_noise / 4, adata.n_vars)

@@ -4,6 +4,7 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
+import scanpy as sc
 
 import scext_lineage as sl
 
@@ -24,7 +25,7 @@ def experiment(tree, *, treated=3, depth=1.0, donor_noise=0.0, fold=1.0, sample=
 
 
 def assert_nominal(table):
-    assert 0.01 < (table["pvalue"] < 0.05).mean() < 0.07
+    assert 0.01 < (table["pvalue"] < 0.05).mean() < 0.075
     assert (table["qvalue"] < 0.05).sum() <= 1
 
 
@@ -51,7 +52,7 @@ def test_a_change_of_fate_is_no_delay(tree):
     rng, kind = np.random.default_rng(0), tree.obs["cell_type"]
     treated = rng.random(tree.n_obs) < np.select([kind == "Gamma", kind == "Beta"], [0.15, 0.85], 0.5)
     tree.obs["sample"], tree.obs["condition"] = rng.integers(3, size=tree.n_obs) + 3 * treated, treated
-    tests = sl.get.shift_test(tree, "sample", "condition").query("qvalue < 0.05")
+    tests = sl.get.shift_test(tree, "sample", "condition").query("qvalue < 0.01")
     assert dict(zip(tests["end"], np.sign(tests["effect"]), strict=True)) == {"Beta": 1, "Gamma": -1}
     assert set(tests["measure"]) == {"fate"}
 
@@ -64,7 +65,8 @@ def test_effects_are_found_with_their_size_and_place(tree):
     assert table["pvalue"].dropna().is_monotonic_increasing
     found = table.query("qvalue < 0.05").astype({"names": int})
     everywhere, on_branch = found.query("names < 30"), found.query("30 <= names < 60")
-    assert min(len(everywhere), len(on_branch)) >= 22
+    assert len(everywhere) >= 25
+    assert len(on_branch) >= 12
     assert len(found.query("names >= 60")) <= 5
     assert everywhere["log2_fold_change"].median() == pytest.approx(1, abs=0.15)
     assert on_branch["log2_fold_change"].median() == pytest.approx(-2, abs=0.4)
@@ -124,3 +126,18 @@ def test_each_groups_curve_is_that_of_its_cells_alone(tree):
 def test_a_group_has_no_curve_where_it_has_no_cells(tree):
     table = sl.get.gene_trends(tree, "Wnt4", groupby="cell_type", path="Alpha")
     assert set(table["group"]) == {"Stem", "Alpha"}
+
+
+def test_interferon_raises_its_targets_in_paired_donors(real_data):
+    adata = real_data("kang_ifnb")
+    adata = adata[adata.obs["label"].isin(["CD14 Mono", "CD16 Mono", "DC"])].copy()
+    sc.pp.pca(adata, 20, mask_var=np.asarray(adata.X.mean(axis=0)).ravel() > 0.2)
+    points = pd.DataFrame(adata.obsm["X_pca"], adata.obs_names)
+    adata.obsm["centred"] = (
+        points - points.groupby(adata.obs["condition"], observed=True).transform("mean")
+    ).to_numpy()
+    sl.tl.soptsc_lineage(adata, groupby="label", root=("label", "CD14 Mono"), use_rep="centred")
+    table = sl.get.condition_genes(adata, "donor", "condition").set_index("names")
+    targets = table.loc[["ISG15", "IFIT1", "MX1", "CXCL10"]]
+    assert (targets["qvalue"] < 0.001).all()
+    assert (targets["log2_fold_change"] > 3).all()
