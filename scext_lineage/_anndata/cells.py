@@ -8,6 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scext_lineage._anndata.expression import boolean_mask
+from scext_lineage._anndata.running import require_anndata
 from scext_lineage._text.messages import suggestion
 
 Cells = str | tuple[str, Any]
@@ -21,6 +22,7 @@ def cell_mask(adata: AnnData, mask_obs: str | np.ndarray | None) -> np.ndarray |
 
 def column(adata: AnnData, key: str) -> pd.Series:
     """Return a column of obs."""
+    require_anndata(adata)
     if key not in adata.obs:
         hint = "Run `sl.tl.soptsc_cluster` first, or name another column. " if key == "soptsc" else ""
         raise KeyError(f"adata.obs has no column {key!r}. {hint}{suggestion(key, adata.obs)}")

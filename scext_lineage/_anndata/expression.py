@@ -32,6 +32,8 @@ class Expression(Matrix):
     record: dict[str, Any]
     """Options to store: `expression(adata, **record)` reads the same again."""
     make_unique: str
+    is_arcsinh: bool
+    """Whether `pp.arcsinh` made it, or the `X` that it is a copy of."""
 
     def positions(self, genes: Sequence[str]) -> np.ndarray:
         """Return the column of each gene, which must be present exactly once."""
@@ -61,7 +63,8 @@ class Expression(Matrix):
         if values.min() > 0 and (values == np.rint(values)).all():
             return "counts"
         below, above = -values[values < 0].sum(dtype=float), values[values > 0].sum(dtype=float)
-        if below > LEAST_NEGATIVE_MASS * above:
+        # After `pp.arcsinh`, the noise around zero may weigh as much. `sc.pp.scale` leaves its trace in var.
+        if below > LEAST_NEGATIVE_MASS * above and (not self.is_arcsinh or "std" in self.var):
             return "centred"
         return "linear" if values.max() > LARGEST_LOGARITHM else "log"
 
@@ -148,4 +151,5 @@ def _named(adata: AnnData, layer: str | None, use_raw: bool, gene_symbols: str |
         var=holder.var,
         record={option: value for option, value in options.items() if value is not None},
         make_unique=names.make_unique,
+        is_arcsinh=name.removeprefix("raw.") in list(adata.uns.get("arcsinh", {}).get("matrices", ())),
     )

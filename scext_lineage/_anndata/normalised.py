@@ -7,6 +7,8 @@ from scext_lineage._anndata.expression import Expression
 
 LARGEST_PANEL = 50
 """Up to so many genes scanpy takes as they are, without principal components."""
+LEAST_INTENSITY = 0.01
+"""In cofactors. Where noise makes values negative, a smaller mean is zero, and must not blow up a ratio."""
 
 
 def holds_raw_counts(source: Expression) -> bool:
@@ -29,6 +31,6 @@ def untransformed(adata: AnnData, source: Expression, values: np.ndarray) -> np.
         return np.full_like(values, np.nan)
     if source.scale != "log":
         return values
-    if source.name.removeprefix("raw.") in list(adata.uns.get("arcsinh", {}).get("matrices", ())):
-        return np.sinh(values)
+    if source.is_arcsinh:
+        return np.maximum(np.sinh(values), LEAST_INTENSITY if source.sample.min() < 0 else 0)
     return np.expm1(values * np.log(adata.uns.get("log1p", {}).get("base") or np.e))

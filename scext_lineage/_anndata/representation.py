@@ -14,7 +14,7 @@ from scext_lineage._anndata.gene_names import acquisition_channels
 from scext_lineage._anndata.graphs import graph_params
 from scext_lineage._anndata.matrix import Block, stored_values
 from scext_lineage._anndata.normalised import LARGEST_PANEL, holds_raw_counts
-from scext_lineage._anndata.running import whole_number
+from scext_lineage._anndata.running import require_anndata, whole_number
 from scext_lineage._core.geometry.pca import Axes, principal_axes
 from scext_lineage._core.parallel import stream
 from scext_lineage._text import messages
@@ -101,6 +101,7 @@ def recorded_representation(
 
 def embedding(adata: AnnData, key: str) -> np.ndarray:
     """Return `obsm[key]`, whether or not it is stored with the prefix `X_`, as a dense numeric array."""
+    require_anndata(adata)
     if (name := _obsm_key(adata, key)) is None:
         raise KeyError(f"adata.obsm has no {key!r}. {messages.suggestion(key, adata.obsm)}")
     stored = adata.obsm[name]

@@ -4,7 +4,10 @@ numba renews a cached kernel only when the kernel's own file changes. So a kerne
 own file alone, or it would keep old copies of them after an upgrade. A test holds every kernel to this.
 """
 
+import time
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
@@ -28,3 +31,15 @@ def _compiled(function: Function, **options: Any) -> Function:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # neither the installation nor the home folder can hold a cache
         return numba.njit(**options)(function)
+
+
+def remove_outdated(package: Path) -> None:
+    """Delete cached kernels whose source has changed or gone. pip leaves them, and nothing would read them again."""
+    for cached in package.glob("**/__pycache__/*.nb[ic]"):
+        source = cached.parent.with_name(f"{cached.name.partition('.')[0]}.py")
+        with suppress(OSError):  # a read-only installation, or another process at the same work
+            if not source.exists() or cached.stat().st_mtime < source.stat().st_mtime < time.time():
+                cached.unlink()
+
+
+remove_outdated(Path(__file__).parent)

@@ -1,5 +1,7 @@
 """The data of the p-Creode and SoptSC papers."""
 
+from inspect import signature
+
 import numpy as np
 import pandas as pd
 from anndata import AnnData
@@ -62,7 +64,7 @@ def thymus() -> AnnData:
     """Mouse thymocytes measured by mass cytometry, as analysed in the p-Creode paper.
 
     From :cite:t:`setty2016`. Downloads an FCS file of 2.6 MB to
-    `sc.settings.datasetdir`, once, and reads it with readfcs.
+    `sc.settings.datasetdir`, once, and reads it with readfcs 2.0.1 or later.
 
     Returns
     -------
@@ -74,8 +76,10 @@ def thymus() -> AnnData:
     >>> sl.datasets.thymus().shape  # doctest: +SKIP
     (25000, 13)
     """
-    # Only the header of this file says where its data begin.
-    file = extra("readfcs").ReadFCS(fetch("sample_masscyt.fcs"), use_header_offsets=True)
+    reader = extra("readfcs").ReadFCS
+    if "use_header_offsets" not in signature(reader).parameters:  # only this file's header says where its data begin
+        raise ImportError("This data set needs readfcs 2.0.1 or later. Run `pip install --upgrade readfcs`.")
+    file = reader(fetch("sample_masscyt.fcs"), use_header_offsets=True)
     return _from_table(file.data, file.channels["PnS"])
 
 

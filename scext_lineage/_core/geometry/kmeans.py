@@ -52,6 +52,6 @@ def _seeds(points: np.ndarray, count: int, rng: np.random.Generator, power: floa
         if not remoteness.any():
             break
         odds = (remoteness / remoteness.max()) ** power
-        size = min(len(batch), np.count_nonzero(odds))
+        size = min(len(batch), int(np.count_nonzero(odds)))
         seeds.append(points[rng.choice(len(points), size, replace=False, p=odds / odds.sum())])
     return np.vstack(seeds)
