@@ -4,6 +4,7 @@ import subprocess
 from io import StringIO
 
 import anndata as ad
+import atlas_cells
 import numpy as np
 import pandas as pd
 import scanpy as sc
@@ -21,6 +22,19 @@ def tree(n_cells):
     adata.obs["label"], adata.uns["iroot"] = adata.obs["cell_type"], int(adata.obs["time"].argmin())
     adata.uns["pairs"] = pd.DataFrame(adata.var_names.to_numpy().reshape(-1, 2), columns=["ligand", "receptor"])
     return adata
+
+
+def atlas(n_cells):
+    """60 types on a random tree, 2,000 genes, 50 informative components, and 300 pairs of its genes."""
+    adata, pool, rows = atlas_cells.simulated(n_cells)
+    adata.X = pool[rows]
+    return adata
+
+
+def noise(n_cells):
+    """50 independent components: the hardest case for a neighbour search."""
+    points = np.random.default_rng(0).standard_normal((n_cells, 50), np.float32)
+    return ad.AnnData(obs=pd.DataFrame(index=list(map(str, range(n_cells)))), obsm={"X_pca": points})
 
 
 def blood(n_cells):

@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from inputs import blood, myeloid, path_of, thymus, tree
+from inputs import atlas, blood, myeloid, noise, path_of, thymus, tree
 from matplotlib import pyplot as plt
 from peers import FOLDER, python_of
 from sections import run
@@ -129,7 +129,8 @@ def threads():
 
 
 def neighbors():
-    sources = [(tree, 100_000), (tree, 1_000_000)]
+    """15 neighbours in 50 components. pynndescent keeps its default of 30, without which it finds under 0.9."""
+    sources = [(tree, 100_000), (atlas, 100_000), (noise, 100_000), (atlas, 1_000_000)]
     return [row for own in sources for row in against(warm("own_neighbors", own), [timed("pynndescent", own, 1)])]
 
 

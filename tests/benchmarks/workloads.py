@@ -99,13 +99,13 @@ def liana(adata):
 def own_neighbors(adata):
     from scext_lineage._core.geometry.neighbors import neighbors
 
-    return neighbors(adata.obsm["X_pca"][:, :15], 15).indices
+    return neighbors(adata.obsm["X_pca"], 15).indices
 
 
 def pynndescent(adata):
     from pynndescent import NNDescent
 
-    return NNDescent(adata.obsm["X_pca"][:, :15].copy(), n_neighbors=16, random_state=0).neighbor_graph[0][:, 1:]
+    return NNDescent(adata.obsm["X_pca"], n_neighbors=30, random_state=0).neighbor_graph[0][:, 1:16]
 
 
 def original_pcreode(path):
@@ -179,7 +179,7 @@ def quality(adata, found):
     if found is not None:
         from scipy.spatial.distance import cdist
 
-        points = adata.obsm["X_pca"][:, :15]
+        points = adata.obsm["X_pca"]
         exact = cdist(points[:200], points).argsort(axis=1)[:, 1:16]
         return {"recall": (found[:200, :, None] == exact[:, None]).any(axis=2).mean()}
     if "time" not in adata.obs:
