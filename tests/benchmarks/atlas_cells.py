@@ -13,7 +13,7 @@ from scipy import sparse
 N_TYPES, N_COMPONENTS, N_GENES = 60, 50, 2000
 POOLED_PER_TYPE = 400
 DEPTH = 400
-"""Counts a cell, which gives about 200 entries: ten million cells take 18 GB."""
+"""Counts a cell, which gives about 270 entries: ten million cells take 25 GB."""
 BLOCK_CELLS = 100_000
 
 

@@ -1,6 +1,6 @@
 """Run the tools one after another on an atlas whose X stays on disk, and compare the sizes given.
 
-python on_disk.py [CELLS ...]    by default 1000000 10000000, for which .benchmark/ needs 22 GB
+python on_disk.py [CELLS ...]    by default 1000000 10000000, for which .benchmark/ needs 28 GB
 
 Each size has a process of its own. Memory is that process's peak in GB, with the input and all results. Linux only.
 """
