@@ -40,6 +40,8 @@ def all_tables(adata, gene="Wnt4"):
     for key in ("pcreode", "soptsc"):
         tables[f"gene_trends {key}"] = sl.get.gene_trends(adata, [gene], key=key)
         tables[f"path_genes {key}"] = sl.get.path_genes(adata, key=key)
+        tables[f"condition_genes {key}"] = sl.get.condition_genes(adata, "sample", "condition", key=key)
+        tables[f"shift_test {key}"] = sl.get.shift_test(adata, "sample", "condition", key=key)
     tables["signaling_matrix"] = sl.get.signaling_matrix(adata, senders=adata.obs[ROOT[0]].notna().to_numpy())
     tables["signaling_liana"] = sl.get.signaling_liana(adata)
     tables["signaling_comparison"] = sl.get.signaling_comparison(adata, "sample", "condition", min_cells=1)
@@ -52,6 +54,7 @@ def plots(adata, gene="Wnt4", groupby="cell_type"):
     calls |= dict.fromkeys(("signaling_dotplot", "signaling_heatmap", "signaling_lineage", "signaling_trends"), ())
     calls |= {"topology": ([groupby, gene],), "lineage": ([groupby, gene],), "signaling_embedding": ("pcreode",)}
     keyed = {"gene_trends": ([gene],), "trend_heatmap": ([gene],), "branch_occupancy": ("sample", "condition")}
+    keyed["gene_modules"] = ()
     assert {*calls, *keyed} == set(sl.pl.__all__)
     return {
         name: lambda name=name, given=given: getattr(sl.pl, name)(

@@ -22,6 +22,7 @@ import scext_lineage as sl
 PLOT_ARGUMENTS = {
     "signaling_embedding": {"basis": "umap", "pathway": "P0", "side": "sent"},
     "gene_trends": {"genes": ["Wnt4"], "key": "pcreode"},
+    "gene_modules": {"key": "pcreode"},
     "trend_heatmap": {"path": "branch8", "key": "pcreode"},
     "branch_occupancy": {"sample": "sample", "condition": "condition", "key": "pcreode"},
     "signaling_trends": {"pathway": "P0", "side": "sent"},
@@ -62,9 +63,11 @@ def calls(adata, folder):
     yield "pp.neighborhood_variance", lambda: sl.pp.neighborhood_variance(adata)
     yield "pp.arcsinh", lambda: sl.pp.arcsinh(ad.AnnData(adata.X.copy()))
     design, graph = {"sample": "sample", "condition": "condition"}, sl.get.tree(adata)
-    arguments = dict.fromkeys(("branch_occupancy", "occupancy_test"), design | {"key": "pcreode"}) | {
+    arguments = dict.fromkeys(
+        ("branch_occupancy", "occupancy_test", "condition_genes", "shift_test"), design | {"key": "pcreode"}
+    ) | {
         "gene_trends": PLOT_ARGUMENTS["gene_trends"],
-        "path_genes": {"key": "pcreode"},
+        **{name: {"key": "pcreode"} for name in ("path_genes", "fate_genes", "gene_modules")},
         "fork_genes": {"arms": ["branch7", "branch8"], "key": "pcreode"},
         "signaling_comparison": design,
         "signaling_matrix": {"pathway": "P0", "senders": adata.obs_names[:100], "receivers": adata.obs_names[:1000]},
