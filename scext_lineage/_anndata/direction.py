@@ -88,6 +88,8 @@ def _each_root(adata: AnnData, root: Any) -> list[Any]:
             if np.ndim(np.asarray(root, object)) and all(str(name) in adata.obs_names for name in root)
             else [root]
         )
+    if isinstance(root, list) and key is None and len(root) > 2 and isinstance(root[0], str):
+        each = root  # so that the name which is no cell is reported
     if not each:
         raise ValueError("`root` is empty. Name a cell, a group or marker genes, or leave it out.")
     return each
@@ -126,7 +128,8 @@ def _transitions(adata: AnnData, key: str, kept: np.ndarray | None) -> sparse.cs
         raise ValueError(f"`transitions_key`: uns[{key!r}] was computed on other cells. Compute it again on these.")
     graph = sparse.csr_array(graphs[key], dtype=np.float32)
     params = adata.uns.get(f"{key}_params")
-    if key == "T_bwd" or (isinstance(params, Mapping) and params.get("init", {}).get("backward")):
+    kernel = params.get("init", {}) if isinstance(params, Mapping) else {}  # how CellRank built it
+    if key == "T_bwd" or kernel.get("backward"):
         raise ValueError(f"`transitions_key`: {key!r} runs back in time. Use a kernel with `backward=False`.")
     graph = graph if kept is None else graph[kept][:, kept]
     if not np.isfinite(graph.data).all():
@@ -134,11 +137,15 @@ def _transitions(adata: AnnData, key: str, kept: np.ndarray | None) -> sparse.cs
     if graph.data.min(initial=1) <= 0:  # a negative cosine says that the cell moves away
         graph = graph.multiply(graph > 0).tocsr()
         graph.eliminate_zeros()
-    probes = np.linspace(0, graph.nnz - 1, min(graph.nnz, SYMMETRY_PROBES)).astype(np.int64)
-    rows = np.searchsorted(graph.indptr, probes, side="right") - 1
-    if not graph.nnz or np.allclose(graph[graph.indices[probes], rows], graph.data[probes], rtol=1e-4, atol=0):
+    if key.endswith("distances") or "check_connectivity" in kernel or not graph.nnz or _is_symmetric(graph):
         raise ValueError(
-            f"`transitions_key`: {key!r} has no direction: its positive weights, if any, are the same both ways. "
+            f"`transitions_key`: {key!r} says which cells are alike, but not which way they move. "
             "Name scVelo's 'velocity_graph' or CellRank's 'T_fwd'."
         )
     return graph
+
+
+def _is_symmetric(graph: sparse.csr_array) -> bool:
+    probes = np.linspace(0, graph.nnz - 1, min(graph.nnz, SYMMETRY_PROBES)).astype(np.int64)
+    rows = np.searchsorted(graph.indptr, probes, side="right") - 1
+    return np.allclose(graph[graph.indices[probes], rows], graph.data[probes], rtol=1e-4, atol=0)

@@ -17,8 +17,8 @@ BASIS_CELLS = 300
 TRAINING_CELLS = 6000
 """Twenty for each coefficient, beyond which the fit hardly improves."""
 PENALTIES = 10.0 ** np.arange(-4, 1.5, 0.5)
-WITHIN_STAGE = 0.1
-"""How far expression moves a cell of known time, as a share of its disagreement with that time."""
+WITHIN_STAGE = 0.3
+"""How far expression moves a cell of known time, as a share of its disagreement with it. Beyond this, stages mix."""
 INTERIOR = 0.1
 """A cell of unknown time that seems to lie beyond the first or last stage is kept this far inside them."""
 LINKS_PER_POPULATION = 3

@@ -10,6 +10,7 @@ from scext_lineage._core.geometry.groups import members
 from scext_lineage._core.geometry.neighbors import nearest
 from scext_lineage._core.geometry.pca import Axes, principal_axes
 from scext_lineage._core.geometry.weights import signal_share
+from scext_lineage._core.ordering.doublets import like_doublets
 from scext_lineage._core.ordering.resampled import SHORTEST_EDGE, ResampledGraph, neighbor_count, resampled_graphs
 from scext_lineage._core.parallel import in_threads, slices, stream
 
@@ -93,7 +94,9 @@ def place_landmarks(points: np.ndarray, seed: int = 0, kinds: Sequence[np.ndarra
     count = int(np.clip(NODES_IN_ALL_GRAPHS // len(cells), *GRAPHS))
     balanced = axes.project(points[cells], balance)
     # Few neighbours follow thin branches, and many average across a wide cloud.
-    graphs = resampled_graphs(balanced, [max(k // 2, min(k, 3))] * (count // 2) + [k] * (count // 2), rng)
+    graphs = resampled_graphs(
+        balanced, [max(k // 2, min(k, 3))] * (count // 2) + [k] * (count // 2), rng, like_doublets(balanced, rng)
+    )
     return Landmarks(points, cells, graphs, axes, balance, denoising)
 
 

@@ -13,6 +13,8 @@ from scext_lineage._core.parallel import in_threads
 
 KEPT_SHARE = 0.6
 """A short cut that needs two particular cells is then missing from most graphs."""
+TRUSTING_ONE_IN = 4
+"""Graphs that keep doubtful points: enough to order a sparse stretch, too few for a short cut to decide."""
 SHORTEST_EDGE = 1e-6
 
 
@@ -44,10 +46,12 @@ def neighbor_count(n_points: int) -> int:
     return min(int(np.clip(0.65 * np.sqrt(n_points), 4, 25)), max(1, n_points // 4))
 
 
-def resampled_graphs(points: np.ndarray, ks: Sequence[int], rng: np.random.Generator) -> list[ResampledGraph]:
+def resampled_graphs(
+    points: np.ndarray, ks: Sequence[int], rng: np.random.Generator, doubtful: np.ndarray | None = None
+) -> list[ResampledGraph]:
     """Link mutual neighbours, which leaves out the stray cells that would join stages by a short cut.
 
-    There is a graph for each number of neighbours in `ks`.
+    There is a graph for each number of neighbours in `ks`. Most of them leave out the `doubtful` points.
     All pairs of points are compared, so keep them to a few thousand, centred and of about unit length.
     """
     size = len(points)
@@ -64,7 +68,10 @@ def resampled_graphs(points: np.ndarray, ks: Sequence[int], rng: np.random.Gener
         lengths = Graph(np.searchsorted(rows, np.arange(size + 1)), columns, distances[rows, columns].astype(float))
         return ResampledGraph(is_node, lengths, near, mutual)
 
-    return in_threads(link, ks, [rng.permutation(size) < np.ceil(KEPT_SHARE * size) for _ in ks])
+    nodes = np.array([rng.permutation(size) < np.ceil(KEPT_SHARE * size) for _ in ks])
+    if doubtful is not None:
+        nodes[np.arange(len(ks)) % TRUSTING_ONE_IN > 0] &= ~doubtful
+    return in_threads(link, ks, nodes)
 
 
 def _pairwise(points: np.ndarray) -> np.ndarray:
@@ -93,6 +100,10 @@ def _nearest_nodes(
             found += is_node[candidates[point, rank]]
             if found == k:
                 break
+        if not found:
+            for other in range(size):
+                if is_node[other] and distances[point, other] < distances[point, any_node]:
+                    any_node = other
         for slot in range(found, k):
             near[point, slot] = near[point, 0] if found else any_node
         reach[point] = distances[point, near[point, k - 1]]

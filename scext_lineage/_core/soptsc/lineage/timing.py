@@ -13,8 +13,6 @@ SAME_TIME = 0.1
 FORBIDDEN = 1000.0
 SKIP_WEIGHT = 20.0
 """For each stage that an edge leaps: more than expression can say for it, as clouds that lie apart say little."""
-TIME_WEIGHT = 2.0
-"""For each stage between the means of a parent and its child, beyond the first or backwards."""
 AS_NEAR = 1.2
 """Two parts of one stage are about equally far from the next. A fate that has left at a right angle is 1.4 times so."""
 
@@ -45,23 +43,20 @@ def time_cost(spans: Spans) -> np.ndarray:
 
     A progenitor that lasts may still give rise to a fate that appears after it and is gone sooner.
     """
-    ahead = spans.mean - spans.mean[:, None]
-    later = -ahead > np.maximum(SAME_TIME, 2 * np.hypot(spans.error, spans.error[:, None]))
+    later = spans.mean[:, None] - spans.mean > np.maximum(SAME_TIME, 2 * np.hypot(spans.error, spans.error[:, None]))
     backwards = later & (spans.first[:, None] > spans.first - 0.5)
     skipped = np.maximum(spans.first - spans.last[:, None] - 1, 0)
-    return (
-        FORBIDDEN * backwards + SKIP_WEIGHT * skipped + TIME_WEIGHT * (np.maximum(ahead - 1, 0) + np.maximum(-ahead, 0))
-    )
+    return FORBIDDEN * backwards + SKIP_WEIGHT * skipped
 
 
 def without_passing_ends(parent: np.ndarray, spans: Spans, centres: np.ndarray, roots: np.ndarray) -> np.ndarray:
-    """Put a leaf in line before a later sibling if it is as near to that as their parent is.
+    """Put a leaf of its parent's stage in line before a later sibling, if it is as near to that as the parent is.
 
     Such a leaf is part of a passing stage, whereas a fate that is reached early has moved away.
     """
     parent = parent.copy()
     for leaf in np.argsort(spans.mean, kind="stable"):
-        if parent[leaf] < 0 or (parent == leaf).any():
+        if parent[leaf] < 0 or (parent == leaf).any() or spans.mean[leaf] > spans.mean[parent[leaf]] + 0.5:
             continue
         later = (spans.mean > spans.mean[leaf] + 0.5) & (spans.last > spans.last[leaf] + 0.5)
         siblings = np.setdiff1d(np.flatnonzero((parent == parent[leaf]) & later), roots)
