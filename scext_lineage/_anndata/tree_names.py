@@ -1,5 +1,6 @@
 """Names for a tree's ends, forks and branches."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -55,6 +56,11 @@ def branch_names(tree: Tree, names: np.ndarray, last: np.ndarray, *, of_groups: 
             first, final = names[leaves[below]][[0, -1]]
             found.append(f"to {first}, {final} and {len(fates) - 2} more")
     return np.array(distinct(found), object)
+
+
+def unnumbered(name: str) -> str:
+    """Undo `distinct`."""
+    return re.sub(r" \(\d+\)$", "", name)
 
 
 def distinct(names: Sequence[str]) -> list[str]:

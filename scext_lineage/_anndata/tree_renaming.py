@@ -1,13 +1,11 @@
 """A stored tree's names, after the groups that they came from or the branches themselves were renamed."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
 from scext_lineage._anndata.cells import groups
 from scext_lineage._anndata.store import Entry
-from scext_lineage._anndata.tree_names import branch_names, distinct, end_state_cells
+from scext_lineage._anndata.tree_names import branch_names, distinct, end_state_cells, unnumbered
 from scext_lineage._anndata.tree_store import stored_places, stored_tree
 
 
@@ -49,7 +47,7 @@ def _node_names(entry: Entry) -> np.ndarray:
         return np.array([present[name] for name in names], object)
     edit, tree = entry.regrouping(column), stored_tree(entry)
     for node in (0, *tree.leaves()):
-        group = names[node] if names[node] in edit.names else re.sub(r" \(\d+\)$", "", names[node])
+        group = names[node] if names[node] in edit.names else unnumbered(names[node])
         if group in edit.split:  # a few corrected labels change nothing
             now, cells = groups(entry.adata, column), end_state_cells(tree, stored_places(entry).node, node)
             votes = now[cells[edit.then[cells] == group]].value_counts()

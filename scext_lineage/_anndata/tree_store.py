@@ -14,7 +14,7 @@ from scext_lineage._core.parallel import stream
 from scext_lineage._core.trajectory.completion import central_cells, completed
 from scext_lineage._core.trajectory.fates import entropy
 from scext_lineage._core.trajectory.fit import Cells, Fit
-from scext_lineage._core.trajectory.layout import beside, layered_layout, tree_layout
+from scext_lineage._core.trajectory.layout import beside, layered_layout, scaled_layout
 from scext_lineage._core.trajectory.timing import node_means
 from scext_lineage._core.trajectory.tree import Places, Tree
 
@@ -47,7 +47,7 @@ def add_tree(
     if groupby is None or names is None:
         names = node_names(tree, node_of, names, labels, fit.roots)
     branch_of, branches = _branches(tree, cells.places.edge, names, of_groups=groupby is not None)
-    x, y = (tree_layout(tree.parent, lengths) if groupby is None else layered_layout(tree.parent)).T
+    x, y = (scaled_layout(tree, lengths, fit.bridge) if groupby is None else layered_layout(tree)).T
     kind = np.select([tree.parent < 0, tree.degree == 1, tree.degree > 2], ["root", "end", "fork"], "path")
     means = {**(node_values or {}), "pseudotime": cells.pseudotime}
     nodes = {

@@ -5,6 +5,7 @@ from scext_lineage.pl._chord import chord
 from scext_lineage.pl._clusters import cluster_spectrum, similarity
 from scext_lineage.pl._density import density
 from scext_lineage.pl._ensemble import ensemble
+from scext_lineage.pl._fates import fates
 from scext_lineage.pl._lineage import lineage
 from scext_lineage.pl._modules import gene_modules
 from scext_lineage.pl._occupancy import branch_occupancy
@@ -22,6 +23,7 @@ __all__ = [
     "cluster_spectrum",
     "density",
     "ensemble",
+    "fates",
     "gene_modules",
     "gene_trends",
     "lineage",

@@ -9,11 +9,13 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PathCollection
 from matplotlib.colors import Colormap, Normalize, to_rgba_array
 from matplotlib.path import Path
-from matplotlib.transforms import IdentityTransform
+from matplotlib.transforms import IdentityTransform, ScaledTranslation
 
-from scext_lineage.pl._style import MISSING_COLOR, category_legend
+from scext_lineage.pl._style import MISSING_COLOR
 
-MOST_LEGEND_ENTRIES = 72
+MOST_LEGEND_ENTRIES = 120
+COLORBAR_WIDTH = 0.7
+"""In inches, with its numbers."""
 
 
 class Coloring(NamedTuple):
@@ -52,17 +54,15 @@ def draw_nodes(
     diameters: np.ndarray,
     node_of_cell: np.ndarray,
     coloring: Coloring,
-    labels: dict[int, str],
 ) -> None:
-    """Draw the nodes with their colour bar or legend. A node that has no cells, as after subsetting, stays white.
-
-    Groups get no legend where the nodes' `labels` already name them all.
-    """
+    """Draw the nodes with their colour bar, if any. A node that has no cells, as after subsetting, stays white."""
     cells = np.flatnonzero((node_of_cell >= 0) & np.isfinite(coloring.values))
     node = node_of_cell[cells].astype(np.intp)
     counts = np.bincount(node, minlength=len(positions))
     x, y = positions.T
-    panel.scatter(x, y, diameters**2, c="white", edgecolors="#404040", linewidths=1, zorder=3, gid="outlines")
+    panel.scatter(
+        x, y, diameters**2, c="white", edgecolors="#404040", linewidths=1.0 * (diameters > 0), zorder=3, gid="outlines"
+    )
     if coloring.scale is not None:
         filled = np.flatnonzero(counts)
         means = np.bincount(node, coloring.values[cells])[filled] / counts[filled]
@@ -70,7 +70,7 @@ def draw_nodes(
         scale: dict[str, Any] = {"cmap": coloring.scale.cmap, "norm": coloring.scale.norm}
         dots = panel.scatter(x[filled], y[filled], diameters[filled] ** 2, c=means, lw=0, zorder=3, **scale)
         dots.set_gid("nodes")
-        panel.figure.colorbar(dots, ax=panel, shrink=0.55, aspect=16, pad=0.02).outline.set_linewidth(0.5)
+        draw_colorbar(panel, dots)
         return
     n_colors = len(coloring.colors) + 1
     slices, first, sizes = np.unique(node * n_colors + coloring.values[cells], return_index=True, return_counts=True)
@@ -78,10 +78,6 @@ def draw_nodes(
     stop = (np.cumsum(sizes) - (np.cumsum(counts) - counts)[owner]) / counts[owner]
     start = stop - sizes / counts[owner]
     colors = coloring.of_cells(cells[first])
-    names = [*coloring.colors, None]
-    labelled = len(cells) == len(node_of_cell) and all(
-        labels.get(number) == names[group] for number, group in zip(owner, slices % n_colors, strict=True)
-    )
     pies = PathCollection(
         [_slice(begin, end) for begin, end in zip(start, stop, strict=True)],
         diameters[owner] ** 2 / 4,
@@ -94,8 +90,24 @@ def draw_nodes(
         gid="nodes",
     )
     panel.add_collection(pies, autolim=False)
-    if len(coloring.colors) <= MOST_LEGEND_ENTRIES and not labelled:
-        category_legend(panel, coloring.colors)
+
+
+def legend_entries(coloring: Coloring, node_of_cell: np.ndarray, labels: dict[int, str]) -> dict[str, str]:
+    """Return the groups' colours; none if they are too many, or if the nodes' `labels` already name them all."""
+    if not 0 < len(coloring.colors) <= MOST_LEGEND_ENTRIES:
+        return {}
+    number = {name: number for number, name in enumerate(coloring.colors)}
+    named = np.full(max(node_of_cell.max(), *labels, 0) + 2, -1)
+    named[list(labels)] = [number.get(name, -1) for name in labels.values()]
+    return {} if (named[node_of_cell] == coloring.values).all() else coloring.colors
+
+
+def draw_colorbar(panel: Axes, scale: ScalarMappable) -> None:
+    """Put a colour bar of the same size beside a panel of any size."""
+    edge = ScaledTranslation(1, 0.5, panel.transAxes)
+    bar = panel.inset_axes((0.08, -0.6, 0.11, 1.2), transform=panel.figure.dpi_scale_trans + edge)
+    panel.figure.colorbar(scale, cax=bar).outline.set_linewidth(0.5)
+    bar.tick_params(labelsize=8)
 
 
 def _set_limits(norm: Any, means: np.ndarray) -> None:

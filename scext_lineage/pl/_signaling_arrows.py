@@ -10,7 +10,7 @@ from matplotlib.path import Path
 from matplotlib.patheffects import withStroke
 from matplotlib.transforms import Affine2D, ScaledTranslation
 
-from scext_lineage.pl._tree import Drawing
+from scext_lineage.pl._drawing import Drawing
 
 BENDS = np.array([0.35, 0.55, 0.8, 1.2, -0.35, -0.55, -0.8, -1.2])
 CROSSING_COST = 0.2

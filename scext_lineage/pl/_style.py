@@ -1,7 +1,9 @@
 """What all plots share: panels, colours, plain text and the return value."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import warnings
+from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, cast
 
 import matplotlib as mpl
 import numpy as np
@@ -11,7 +13,10 @@ from anndata import AnnData
 from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.colors import hsv_to_rgb, to_hex
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
+from matplotlib.textpath import TextToPath
 
 from scext_lineage._anndata.cells import groups
 from scext_lineage._text.messages import listed
@@ -20,6 +25,7 @@ Palette = str | Sequence[Any] | Mapping[Any, Any] | None
 
 MISSING_COLOR = "#d3d3d3"
 LEGEND_ROWS = 18
+_TEXT_TO_PATH = TextToPath()
 
 
 def plain(text: object) -> str:
@@ -82,19 +88,49 @@ def palette_colors(names: Sequence[str], palette: Palette = None) -> list[str]:
     return [to_hex(color) for color in colors[:count]]
 
 
+@lru_cache(1000)
+def text_width(text: str, size: float) -> float:
+    """Return the width in points of one line of text at this font size."""
+    with warnings.catch_warnings(action="ignore"):  # a missing glyph is reported when the text is drawn
+        return _TEXT_TO_PATH.get_text_width_height_descent(text, FontProperties(size=size), ismath=False)[0]
+
+
+def legend_size(names: Collection[str]) -> tuple[float, float]:
+    """Return the width and height in inches that a legend of these groups needs."""
+    if not names:
+        return 0.0, 0.0
+    size = FontProperties(size="small").get_size_in_points()
+    columns = np.array_split([text_width(name, size) for name in names], _legend_columns(len(names)))
+    return sum(column.max() + 3 * size for column in columns) / 72 + 0.1, len(columns[0]) * 1.4 * size / 72
+
+
 def category_legend(ax: Axes, colors: Mapping[str, str], *, title: str | None = None) -> None:
     """Put a legend of groups to the right of a panel."""
+    _legend(ax, colors, title, loc="center left", bbox_to_anchor=(1, 0.5))
+
+
+def figure_legend(
+    axes: Sequence[Axes], colors: Mapping[str, str], *, title: str | None = None, ax: Axes | None = None
+) -> None:
+    """Put one legend beside all `panels`, and enlarge the figure to hold it. The user's `ax` gets it at its side."""
+    if ax is not None:
+        category_legend(ax, colors, title=title)
+        return
+    figure = cast("Figure", axes[0].figure)
+    width, height = legend_size(colors)
+    figure.set_size_inches(figure.get_figwidth() + width, max(figure.get_figheight(), height + 0.6))
+    _legend(figure, colors, title, loc="outside right center")
+
+
+def _legend_columns(count: int) -> int:
+    """Let a long legend grow in both directions."""
+    return int(np.ceil(np.sqrt(count / LEGEND_ROWS) - 0.25)) if count > LEGEND_ROWS else 1
+
+
+def _legend(holder: Axes | Figure, colors: Mapping[str, str], title: str | None, **place: Any) -> None:
     handles = [Line2D([], [], marker="o", linestyle="", color=color) for color in colors.values()]
-    legend = ax.legend(
-        handles,
-        [" "] * len(handles),
-        title=None if title is None else plain(title),
-        loc="center left",
-        bbox_to_anchor=(1, 0.5),
-        frameon=False,
-        fontsize="small",
-        handletextpad=0.1,
-        ncols=max(1, -(-len(handles) // LEGEND_ROWS)),
-    )
+    spacing = {"handletextpad": 0.3, "handlelength": 1, "labelspacing": 0.3, "columnspacing": 1}
+    place |= spacing | {"frameon": False, "fontsize": "small", "ncols": _legend_columns(len(handles))}
+    legend = holder.legend(handles, [" "] * len(handles), title=None if title is None else plain(title), **place)
     for text, name in zip(legend.get_texts(), colors, strict=True):  # `legend` drops names that start with "_"
         text.set_text(plain(name))

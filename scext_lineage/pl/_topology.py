@@ -1,4 +1,4 @@
-"""p-Creode's tree."""
+"""Either tree, with its nodes coloured by their cells."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -33,11 +33,11 @@ def topology(
     ax: Axes | None = None,
     show: bool | None = None,
 ) -> Axes | list[Axes] | None:
-    """Draw p-Creode's tree, with its ends named and each node's area following the density of cells there.
+    """Draw either tree, with its ends named and each node's area following the density of cells there.
 
     An edge's width is its support. Bridges between separate populations are dotted, and a route that closes a ring
     is dashed in red. The root has a ring around it, which is dotted if the root was guessed. An end state whose
-    support is 0.8 or less has it written under its name.
+    support is 0.8 or less has it written after its name. Where nodes would overlap, one is drawn for all of their cells.
 
     Parameters
     ----------
@@ -45,10 +45,10 @@ def topology(
         Result of :func:`~scext_lineage.tl.pcreode` or :func:`~scext_lineage.tl.soptsc_lineage`, or a subset of it.
     color
         Genes or columns of `obs`, a panel for each. A node shows the mean of its cells, or a pie of their
-        categories. Default: the branches.
+        categories. Default: the branches, or the groups if the nodes are groups.
     basis
-        An embedding such as `"umap"`, to draw the tree over the cells. Default: the tree's own layout, in which
-        no edges cross.
+        An embedding such as `"umap"`, to draw the tree as a smooth curve through the cells. Default: the tree's own
+        layout, with the root at the left and a row for each end.
     cells
         Whether to draw the cells, pale, behind the tree; at most 20,000 are. Default: only with `basis`.
     key

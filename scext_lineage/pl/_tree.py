@@ -1,7 +1,6 @@
-"""A tree of nodes that each stand for some cells, as both trajectory plots draw it."""
+"""A tree of nodes that each stand for some cells, as all trajectory plots draw it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,57 +11,26 @@ from matplotlib.collections import LineCollection
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 
-from scext_lineage._anndata.representation import embedding
 from scext_lineage._anndata.running import whole_number
 from scext_lineage._anndata.values import cell_values
+from scext_lineage.pl._drawing import Drawing
 from scext_lineage.pl._labels import NodeLabels
-from scext_lineage.pl._nodes import Coloring, draw_nodes
-from scext_lineage.pl._style import Palette, category_colors, panels, plain
+from scext_lineage.pl._nodes import COLORBAR_WIDTH, Coloring, draw_nodes, legend_entries
+from scext_lineage.pl._style import Palette, category_legend, legend_size, panels, plain
+from scext_lineage.pl._tree_colors import column_colors
+from scext_lineage.pl._tree_sizes import FRAME, limits, shown_labels
 
 MOST_PANELS = 60
 MOST_BACKGROUND_CELLS = 20_000
+LARGEST_BRANCH_LEGEND = 2.0
+"""In inches."""
+MOST_AVOIDED_CELLS = 500
 THINNEST_EDGE, THICKEST_EDGE = 0.5, 3.0
 LINE_STYLES: dict[str, dict[str, Any]] = {
     "edge": {"color": "#404040", "linestyle": "-"},
     "bridge": {"color": "#909090", "linestyle": (0, (1, 1.2))},
     "closes a ring": {"color": "#c0392b", "linestyle": (0, (3, 1.5))},
 }
-
-
-@dataclass(frozen=True)
-class Drawing:
-    """What is drawn. Nodes are numbered by row, and `source` and `target` in the two tables are such numbers."""
-
-    positions: np.ndarray
-    diameters: np.ndarray
-    """In points."""
-    labels: dict[int, str]
-    root: int
-    root_guessed: bool
-    edges: pd.DataFrame
-    loops: pd.DataFrame
-    node_of_cell: np.ndarray
-    """-1 for cells that were left out."""
-    cells: np.ndarray | None = None
-    """Where to draw the cells themselves, if at all."""
-    to_scale: bool = True
-
-    def segments(self, links: pd.DataFrame) -> np.ndarray:
-        """Return the positions of both ends of each edge or loop."""
-        return self.positions[links[["source", "target"]].to_numpy(np.intp)]
-
-    def on_basis(self, adata: AnnData, basis: str | None) -> "Drawing":
-        """Move each node to the median of its cells in an embedding; one without cells gets NaN and is not drawn."""
-        if basis is None:
-            return self
-        cells = embedding(adata, basis)[:, :2]
-        if cells.shape[1] < 2:
-            raise ValueError(f"`basis={basis!r}` has only one dimension. Name an embedding with at least two.")
-        cells = np.where(np.isfinite(cells), cells, np.nan)
-        medians = pd.DataFrame(cells).groupby(self.node_of_cell).median().reindex(range(len(self.positions)))
-        if medians.isna().any(axis=1).all():
-            raise ValueError(f"No cell of the tree has a position in `basis={basis!r}`. Name another embedding.")
-        return replace(self, positions=medians.to_numpy(float), cells=cells, to_scale=True)
 
 
 def draw_tree(
@@ -81,99 +49,91 @@ def draw_tree(
     keys = [color] if isinstance(color, str) else list(color)
     if not 1 <= len(keys) <= MOST_PANELS:
         raise ValueError(f"`color` must name from 1 to {MOST_PANELS} genes or columns, not {len(keys):,}.")
-    values = cell_values(adata, keys, **source)
+    values, ncols = cell_values(adata, keys, **source), whole_number("ncols", ncols, least=1)
     colorings = [
-        Coloring.of_groups(values[key], category_colors(adata, key, palette))
+        Coloring.of_groups(values[key], column_colors(adata, key, palette))
         if isinstance(values[key], pd.Categorical)
         else Coloring.of_numbers(values[key], **scale)
         for key in keys
     ]
-    axes = panels(len(keys), ax, size=size, ncols=whole_number("ncols", ncols, least=1))
-    for panel, key, coloring in zip(axes, keys, colorings, strict=True):
-        _draw_lines(panel, tree)
-        draw_nodes(panel, tree.positions, tree.diameters, tree.node_of_cell, coloring, tree.labels)
-        if tree.cells is not None:
-            _draw_cells(panel, tree.cells, coloring)
-        _draw_root_and_labels(panel, tree)
-        _frame(panel, tree)
+    legends = [legend_entries(coloring, tree.node_of_cell, tree.labels) for coloring in colorings]
+    for number, key in enumerate(keys):  # the labels say all that a long list of branches would
+        if key.endswith("_branch") and max(legend_size(legends[number])) > LARGEST_BRANCH_LEGEND:
+            legends[number] = {}
+    keyed = [
+        legend_size(legend) if coloring.scale is None else (COLORBAR_WIDTH, 1.4)
+        for coloring, legend in zip(colorings, legends, strict=True)
+    ]
+    beside = np.mean([max(width for width, _ in keyed[column::ncols]) for column in range(min(ncols, len(keys)))])
+    height = max(size[1], max(height for _, height in keyed) + FRAME[1])
+    axes = panels(len(keys), ax, size=(size[0] + beside, height), ncols=ncols)
+    for panel, key, coloring, legend in zip(axes, keys, colorings, legends, strict=True):
+        shown = tree.thinned(frame(panel, tree, None if ax is not None else (size[0], height)))
+        _draw_line_key(panel, draw_lines(panel, shown))
+        draw_nodes(panel, shown.positions, shown.diameters, shown.node_of_cell, coloring)
+        if shown.cells is not None:
+            rows, area = background_cells(len(shown.cells))
+            pale = 1 - 0.4 * (1 - coloring.of_cells(rows))
+            panel.scatter(*shown.cells[rows].T, area, c=pale, linewidths=0, zorder=1, rasterized=True, gid="cells")
+        draw_root_and_labels(panel, shown)
+        if legend:
+            category_legend(panel, legend)
         panel.set_title(plain(key))
     return axes
 
 
-def _draw_lines(panel: Axes, tree: Drawing) -> None:
-    bridge = tree.edges["bridge"].to_numpy(bool)
-    key = {}
-    for (kind, style), links in zip(
-        LINE_STYLES.items(), (tree.edges[~bridge], tree.edges[bridge], tree.loops), strict=True
-    ):
-        if links.empty:
-            continue
-        widths = THINNEST_EDGE + (THICKEST_EDGE - THINNEST_EDGE) * links["support"].to_numpy(float)
-        lines = tree.segments(links)
-        if links is tree.loops:
-            lines = _bowed(lines)
-        panel.add_collection(LineCollection(list(lines), linewidths=widths, zorder=2, gid=kind, **style))
-        if kind == "edge":
-            key["support 1"] = Line2D([], [], linewidth=THICKEST_EDGE, **style)
-            key["0.5"] = Line2D([], [], linewidth=(THINNEST_EDGE + THICKEST_EDGE) / 2, **style)
-        else:
-            key[kind] = Line2D([], [], linewidth=2, **style)
-    if key:
-        legend = Legend(
-            panel,
-            list(key.values()),
-            list(key),
-            loc="upper center",
-            bbox_to_anchor=(0.5, 0),
-            ncols=len(key),
-            frameon=False,
-            fontsize=7,
-            borderaxespad=0,
-            columnspacing=1.2,
-        )
-        panel.add_artist(legend).set_clip_on(False)
+def frame(panel: Axes, tree: Drawing, size: tuple[float, float] | None) -> np.ndarray:
+    """Fit the panel to the tree, and return the points in a unit of x and of y. `size` is as planned, in inches."""
+    points = 72 * (panel.bbox.size / panel.figure.dpi if size is None else np.subtract(size, FRAME))
+    shown = limits(tree, points)
+    panel.set_axis_off()
+    panel.set(xlim=shown[0], ylim=shown[1])
+    return points / np.ptp(shown, axis=1)
 
 
-def _bowed(segments: np.ndarray) -> np.ndarray:
-    """Bend lines to the right, where a layout's ends lie, so that they do not run along the tree's own edges."""
-    start, step = segments[:, :1], segments[:, 1:] - segments[:, :1]
-    normal = step[..., ::-1] * [1, -1]
-    along = np.linspace(0, 1, 25)[:, None]
-    return start + along * step + 0.8 * along * (1 - along) * np.where(normal[..., :1] < 0, -normal, normal)
+def background_cells(n_cells: int) -> tuple[np.ndarray, float]:
+    """Return which cells to draw, in a shuffled order, and the area of each."""
+    rows = np.random.default_rng(0).choice(n_cells, min(n_cells, MOST_BACKGROUND_CELLS), replace=False)
+    return rows, float(np.clip(20_000 / len(rows), 1.5, 20))
 
 
-def _draw_cells(panel: Axes, cells: np.ndarray, coloring: Coloring) -> None:
-    shown = np.random.default_rng(0).choice(len(cells), min(len(cells), MOST_BACKGROUND_CELLS), replace=False)
-    pale = 1 - 0.4 * (1 - coloring.of_cells(shown))
-    area = float(np.clip(20_000 / len(shown), 1.5, 20))
-    panel.scatter(cells[shown, 0], cells[shown, 1], area, c=pale, linewidths=0, zorder=1, rasterized=True, gid="cells")
+def draw_lines(panel: Axes, tree: Drawing, thickness: float = 1.0) -> list[str]:
+    """Draw the edges and loops, as wide as their support, and return the kinds of line that there are."""
+    bridge, kinds = tree.edges["bridge"].to_numpy(bool), []
+    links = (tree.edges[~bridge], tree.edges[bridge], tree.loops)
+    lines = (tree.edge_lines[~bridge], tree.edge_lines[bridge], tree.loop_lines)
+    for (kind, style), table, points in zip(LINE_STYLES.items(), links, lines, strict=True):
+        if len(table):
+            widths = thickness * (THINNEST_EDGE + (THICKEST_EDGE - THINNEST_EDGE) * table["support"].to_numpy(float))
+            caps: dict[str, Any] = {"capstyle": "round" if kind == "edge" else "butt", "joinstyle": "round"}
+            panel.add_collection(LineCollection(list(points), linewidths=widths, zorder=2, gid=kind, **style, **caps))
+            kinds.append(kind)
+    return kinds
 
 
-def _draw_root_and_labels(panel: Axes, tree: Drawing) -> None:
+def draw_root_and_labels(panel: Axes, tree: Drawing) -> None:
+    """Put a ring around the root, and the labels beside their nodes."""
     diameters = tree.diameters.copy()
-    diameters[tree.root] += 6
-    x, y = tree.positions[tree.root]
+    diameters[0] += 6
     ring: dict[str, Any] = {
         "facecolors": "none",
         "edgecolors": "black",
         "linestyles": ":" if tree.root_guessed else "-",
     }
-    panel.scatter(x, y, diameters[tree.root] ** 2, lw=1.2, zorder=4, gid="root", **ring)
-    mark = "root (guessed)" if tree.root_guessed else "root"
-    labels = {tree.root: ""} | tree.labels
-    labels[tree.root] = f"{labels[tree.root]}\n{mark}".lstrip("\n")
-    bows = _bowed(tree.segments(tree.loops))
-    lines = np.concatenate([tree.segments(tree.edges), np.stack([bows[:, :-1], bows[:, 1:]], axis=2).reshape(-1, 2, 2)])
-    panel.add_artist(NodeLabels(panel, tree.positions, diameters, labels, lines))
+    panel.scatter(*tree.positions[0], diameters[0] ** 2, lw=1.2, zorder=4, gid="root", **ring)
+    on_lines = np.vstack([lines.reshape(-1, 2) for lines in (tree.edge_lines, tree.loop_lines)])
+    if tree.cells is not None and tree.embedded:
+        on_lines = np.vstack([on_lines, tree.cells[background_cells(len(tree.cells))[0][:MOST_AVOIDED_CELLS]]])
+    outwards = (tree.n_children == 0) & (not tree.embedded)
+    panel.add_artist(NodeLabels(panel, tree.positions, diameters, shown_labels(tree), on_lines, outwards))
 
 
-def _frame(panel: Axes, tree: Drawing) -> None:
-    panel.set_axis_off()
-    if tree.to_scale:
-        panel.margins(0.13 if tree.cells is None else 0.05)
-        panel.set_aspect("equal", adjustable="datalim")
-        panel.autoscale_view()
-    else:
-        low, high = tree.positions.min(axis=0), tree.positions.max(axis=0)
-        margin = np.maximum(0.6, [0.1, 0.02] * (high - low))
-        panel.set(xlim=(low[0] - margin[0], high[0] + margin[0]), ylim=(low[1] - margin[1], high[1] + margin[1]))
+def _draw_line_key(panel: Axes, kinds: list[str]) -> None:
+    widths = {"support 1": THICKEST_EDGE, "0.5": (THINNEST_EDGE + THICKEST_EDGE) / 2} if "edge" in kinds else {}
+    key = {text: Line2D([], [], linewidth=width, **LINE_STYLES["edge"]) for text, width in widths.items()}
+    key |= {kind: Line2D([], [], linewidth=2, **LINE_STYLES[kind]) for kind in kinds if kind != "edge"}
+    if key:
+        place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 0}
+        spacing: dict[str, Any] = {"ncols": len(key), "columnspacing": 1, "handlelength": 1.6, "handletextpad": 0.5}
+        legend = Legend(panel, list(key.values()), list(key), frameon=False, fontsize=7, **place, **spacing)
+        panel.add_artist(legend).set_clip_on(False)

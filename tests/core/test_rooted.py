@@ -1,12 +1,10 @@
-from itertools import combinations, product
+from itertools import product
 
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
 from scext_lineage._core.graph.rooted import cheapest_arborescence
-from scext_lineage._core.trajectory.layout import layered_layout
-from scext_lineage._core.trajectory.tree import tree_of
 
 SEEDS = st.integers(0, 10_000)
 
@@ -32,15 +30,3 @@ def test_arborescence_is_the_cheapest_of_all_trees(seed, size):
     found = cheapest_arborescence(cost, root)
     assert is_rooted_at(found, root)
     assert np.isclose(total(cost, found), least)
-
-
-@given(SEEDS, st.integers(2, 25))
-def test_layered_layout_keeps_nodes_apart_and_edges_uncrossed(seed, size):
-    edges = np.column_stack([np.random.default_rng(seed).integers(np.arange(1, size)), np.arange(1, size)])
-    parent = tree_of(np.zeros((size, 1)), edges, 0)[0].parent
-    x, y = layered_layout(parent).T
-    assert (x[1:] == x[parent[1:]] + 1).all()
-    for one, other in combinations(range(1, size), 2):
-        if x[one] == x[other]:
-            assert abs(y[one] - y[other]) >= 1
-            assert (y[one] - y[other]) * (y[parent[one]] - y[parent[other]]) >= 0

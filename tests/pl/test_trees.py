@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot as plt
 from matplotlib.colors import to_hex
+from scipy.spatial.distance import cdist, pdist
 
 import scext_lineage as sl
 
@@ -45,7 +46,8 @@ def node_numbers(name, adata):
 
 
 @both
-def test_a_panel_for_each_key_shows_the_means_of_each_nodes_cells(name, adata):
+def test_a_panel_for_each_key_shows_the_means_of_each_nodes_cells(name, adata, monkeypatch):
+    monkeypatch.setattr("scext_lineage.pl._drawing.BEAD_GAP", -np.inf)
     gene, column = draw(name, adata, ["Wnt4", "time"], vmax=5)
     values = pd.DataFrame({"Wnt4": adata[:, "Wnt4"].X.toarray().ravel(), "time": adata.obs["time"].to_numpy()})
     for ax in (gene, column):
@@ -71,6 +73,7 @@ def test_sizes_show_cells_density_and_support(adata):
     np.testing.assert_allclose(areas / areas.max(), counts / counts.max())
     ax = draw("topology", adata)
     by_density = part(ax, "outlines").get_sizes()[sl.get.nodes(adata)["density"].argsort()]
+    by_density = by_density[by_density > 0]
     assert (np.diff(by_density) >= 0).all()
     assert by_density[0] < by_density[-1]
     np.testing.assert_allclose(part(ax, "edge").get_linewidths(), 0.5 + 2.5 * sl.get.edges(adata)["support"])
@@ -90,10 +93,10 @@ def test_subset_on_a_basis_puts_nodes_among_their_remaining_cells(name, adata):
     subset = adata[np.flatnonzero(adata.obs["cell_type"] != "Alpha")[::-1], :20]
     ax = draw(name, subset, "time", basis="pca")
     medians = pd.DataFrame(subset.obsm["X_pca"][:, :2]).groupby(node_numbers(name, subset)).median()
-    np.testing.assert_allclose(part(ax, "nodes").get_offsets(), medians, rtol=1e-5)
+    assert cdist(part(ax, "nodes").get_offsets(), medians).min(axis=1).max() < 0.06 * np.ptp(medians.to_numpy())
     assert len(part(ax, "cells").get_offsets()) == subset.n_obs
     ax = draw(name, subset, "time")
-    assert len(part(ax, "nodes").get_offsets()) == len(medians) < len(part(ax, "outlines").get_offsets())
+    assert len(part(ax, "nodes").get_offsets()) < np.count_nonzero(part(ax, "outlines").get_sizes())
 
 
 @both
@@ -148,3 +151,39 @@ def test_bad_input_is_named_and_opens_no_figure(name, adata, options, error, mes
     with pytest.raises(error, match=message):
         getattr(sl.pl, name)(adata, **options)
     assert not plt.get_fignums()
+
+
+@both
+def test_a_branch_has_the_colour_of_its_cell_type(name, adata):
+    key = "pcreode" if name == "topology" else "soptsc"
+    adata.uns["cell_type_colors"] = ["#111111", "#222222", "#ff0000", "#00ff00", "#0000ff"]
+    draw(name, adata, f"{key}_branch")
+    colors = dict(zip(adata.obs[f"{key}_branch"].cat.categories, adata.uns[f"{key}_branch_colors"], strict=True))
+    assert [colors[end] for end in ("Alpha", "Beta", "Gamma")] == ["#ff0000", "#00ff00", "#0000ff"]
+    assert len(set(colors.values())) == 5
+
+
+@pytest.mark.parametrize("basis", [None, "pca"])
+def test_the_nodes_that_are_drawn_do_not_overlap(adata, basis):
+    ax = draw("topology", adata, "time", basis=basis, node_size=2)
+    nodes = part(ax, "nodes")
+    radii = np.sqrt(nodes.get_sizes()) / 2
+    gaps = pdist(ax.transData.transform(nodes.get_offsets()) * 72 / ax.figure.dpi) - pdist(
+        radii[:, None], lambda a, b: a[0] + b[0]
+    )
+    assert 5 < len(radii) < len(sl.get.nodes(adata))
+    assert gaps.min() > 0
+
+
+@pytest.mark.parametrize("key", ["pcreode", "soptsc"])
+def test_fates_are_drawn_for_each_cell(adata, key):
+    axes = {ax.get_title(): part(ax, "cells") for ax in draw("fates", adata, key=key, basis="pca")}
+    assert set(axes) == {"likeliest fate", "entropy", "fate Alpha", "fate Beta", "fate Gamma"}
+    cell = cdist(axes["entropy"].get_offsets(), adata.obsm["X_pca"][:, :2]).argmin(axis=1)
+    np.testing.assert_allclose(axes["entropy"].get_array(), adata.obs[f"{key}_entropy"].iloc[cell])
+    np.testing.assert_allclose(axes["fate Beta"].get_array(), sl.get.fates(adata, key=key)["Beta"].iloc[cell])
+    surest = axes["likeliest fate"].get_facecolors()[axes["fate Beta"].get_array().argmax()]
+    assert to_hex(surest) == adata.uns["cell_type_colors"][3]
+    assert draw("fates", adata, "Beta", key=key, ax=plt.subplots()[1]).get_title() == "fate Beta"
+    with pytest.raises(KeyError, match="Did you mean 'Beta'"):
+        sl.pl.fates(adata, "beta", key=key)

@@ -1,4 +1,4 @@
-"""Trees: their geometry, their alignment, their layout and the score between them."""
+"""Trees: their geometry, their alignment and the score between them."""
 
 from itertools import combinations
 
@@ -11,7 +11,6 @@ from scipy.spatial.distance import cdist
 
 from scext_lineage._core.pcreode.alignment import evenly_spaced, relaxed
 from scext_lineage._core.pcreode.score import score_matrix, topologies
-from scext_lineage._core.trajectory.layout import tree_layout
 from scext_lineage._core.trajectory.tree import tree_of
 
 
@@ -138,16 +137,3 @@ def test_alignment_moves_a_zigzag_onto_its_cells():
     tree = tree_of(zigzag, np.column_stack([np.arange(8), np.arange(1, 9)]))[0]
     assert np.abs(relaxed(relaxed(tree, cells, pin_ends=False), cells, pin_ends=False).positions[:, 1]).max() < 0.05
     np.testing.assert_array_equal(relaxed(tree, cells, pin_ends=True).positions[[0, -1]], tree.positions[[0, -1]])
-
-
-@given(trees, st.integers(0, 1))
-def test_layout_keeps_lengths_and_crosses_no_edges(tree, first):
-    tree = tree_of(tree.positions, tree.edges(), first)[0]
-    layout = tree_layout(tree.parent, tree.lengths())
-    np.testing.assert_allclose(tree._replace(positions=layout).lengths(), tree.lengths())
-
-    def straddles(line, ends):
-        (x, y), offsets = layout[line[1]] - layout[line[0]], layout[ends] - layout[line[0]]
-        return np.prod(x * offsets[:, 1] - y * offsets[:, 0]) < -1e-12
-
-    assert not any(straddles(a, b) and straddles(b, a) for a, b in combinations(tree.edges(), 2))

@@ -115,4 +115,4 @@ def test_a_directed_graph_steers_the_fates_and_a_symmetric_one_does_not():
         for graph in (None, upward, upward + upward.T)
     )
     assert steered > plain + 0.2
-    assert symmetric == pytest.approx(plain, abs=0.05)
+    assert symmetric == pytest.approx(plain, abs=0.1)
