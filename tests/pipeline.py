@@ -50,7 +50,7 @@ def all_tables(adata, gene="Wnt4"):
 
 def plots(adata, gene="Wnt4", groupby="cell_type"):
     """Each plot as a call without arguments."""
-    calls = dict.fromkeys(("ensemble", "density", "cluster_spectrum", "similarity", "chord"), ())
+    calls = dict.fromkeys(("fates", "ensemble", "density", "cluster_spectrum", "similarity", "chord"), ())
     calls |= dict.fromkeys(("signaling_dotplot", "signaling_heatmap", "signaling_lineage", "signaling_trends"), ())
     calls |= {"topology": ([groupby, gene],), "lineage": ([groupby, gene],), "signaling_embedding": ("pcreode",)}
     keyed = {"gene_trends": ([gene],), "trend_heatmap": ([gene],), "branch_occupancy": ("sample", "condition")}

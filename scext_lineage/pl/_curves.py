@@ -22,10 +22,16 @@ def smoothed(centres: np.ndarray, edges: pd.DataFrame) -> np.ndarray:
     known, depth = np.isfinite(centres).all(axis=1), np.zeros(len(centres))
     for above, below in zip(source, target, strict=True):
         depth[below] = depth[above] + 1
+    passed = known.copy()  # a node without cells is drawn between others that have some
+    for above, below in zip(source[::-1], target[::-1], strict=True):
+        passed[above] |= passed[below]
+    for above, below in zip(np.append(-1, source), np.append(0, target), strict=True):
+        passed[below] &= known[below] or (above >= 0 and passed[above])
+    gap = edges["bridge"].to_numpy(bool) & known[source] & known[target]
     links = np.zeros((len(centres),) * 2)
-    links[source, target] = links[target, source] = known[source] & known[target] & ~edges["bridge"].to_numpy(bool)
+    links[source, target] = links[target, source] = passed[source] & passed[target] & ~gap
     pull = STIFFNESS * depth.max() ** 2 * (np.diag(links.sum(axis=1)) - links) / 4
-    firmness = np.where(links.sum(axis=1) <= 1, END_WEIGHT, 1.0)
+    firmness = np.where(links.sum(axis=1) <= 1, END_WEIGHT, 1.0) * np.where(known, 1, 1e-6)
     wanted, weights = np.nan_to_num(centres), firmness
     for _ in range(ROBUST_ROUNDS):
         smoother = np.linalg.solve(np.diag(weights) + pull, np.diag(weights))
@@ -34,7 +40,7 @@ def smoothed(centres: np.ndarray, edges: pd.DataFrame) -> np.ndarray:
         misses = np.linalg.norm(found - wanted, axis=1)
         weights = firmness / (1 + np.square(misses / (3 * np.median(misses[known]) + 1e-30)))
         weights = np.maximum(weights, 0.05 * firmness)
-    return np.where(known[:, None], found, np.nan)
+    return np.where(passed[:, None], found, np.nan)
 
 
 def edge_curves(positions: np.ndarray, edges: pd.DataFrame, *, level: bool) -> np.ndarray:

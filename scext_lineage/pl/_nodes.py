@@ -60,8 +60,9 @@ def draw_nodes(
     node = node_of_cell[cells].astype(np.intp)
     counts = np.bincount(node, minlength=len(positions))
     x, y = positions.T
+    shown = diameters > 0
     panel.scatter(
-        x, y, diameters**2, c="white", edgecolors="#404040", linewidths=1.0 * (diameters > 0), zorder=3, gid="outlines"
+        x[shown], y[shown], diameters[shown] ** 2, c="white", edgecolors="#404040", zorder=3, gid="outlines", lw=1
     )
     if coloring.scale is not None:
         filled = np.flatnonzero(counts)

@@ -37,7 +37,7 @@ def topology(
 
     An edge's width is its support. Bridges between separate populations are dotted, and a route that closes a ring
     is dashed in red. The root has a ring around it, which is dotted if the root was guessed. An end state whose
-    support is 0.8 or less has it written after its name. Where nodes would overlap, one is drawn for all of their cells.
+    support is 0.8 or less has it written after its name. Where nodes would overlap, one stands for all their cells.
 
     Parameters
     ----------

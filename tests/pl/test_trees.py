@@ -72,8 +72,9 @@ def test_sizes_show_cells_density_and_support(adata):
     counts = sl.get.lineage(adata, "groups")["n_cells"]
     np.testing.assert_allclose(areas / areas.max(), counts / counts.max())
     ax = draw("topology", adata)
-    by_density = part(ax, "outlines").get_sizes()[sl.get.nodes(adata)["density"].argsort()]
-    by_density = by_density[by_density > 0]
+    nodes, outlines = sl.get.nodes(adata), part(ax, "outlines")
+    shown = cdist(outlines.get_offsets(), nodes[["x", "y"]]).argmin(axis=1)
+    by_density = outlines.get_sizes()[nodes["density"].to_numpy()[shown].argsort()]
     assert (np.diff(by_density) >= 0).all()
     assert by_density[0] < by_density[-1]
     np.testing.assert_allclose(part(ax, "edge").get_linewidths(), 0.5 + 2.5 * sl.get.edges(adata)["support"])
@@ -96,7 +97,7 @@ def test_subset_on_a_basis_puts_nodes_among_their_remaining_cells(name, adata):
     assert cdist(part(ax, "nodes").get_offsets(), medians).min(axis=1).max() < 0.06 * np.ptp(medians.to_numpy())
     assert len(part(ax, "cells").get_offsets()) == subset.n_obs
     ax = draw(name, subset, "time")
-    assert len(part(ax, "nodes").get_offsets()) < np.count_nonzero(part(ax, "outlines").get_sizes())
+    assert len(part(ax, "nodes").get_offsets()) < len(part(ax, "outlines").get_sizes())
 
 
 @both
