@@ -7,9 +7,11 @@ from scipy import sparse
 
 from scext_lineage._anndata import store
 from scext_lineage._anndata.cells import groups
+from scext_lineage._anndata.clusters import present_shares
 from scext_lineage._anndata.running import whole_number
 from scext_lineage._core.geometry.groups import ranks_within
-from scext_lineage._core.soptsc.metacells import contracted
+from scext_lineage._core.soptsc.membership import two_largest
+from scext_lineage._core.soptsc.pieces import contracted
 
 MOST_BINS = 5000
 
@@ -17,18 +19,18 @@ MOST_BINS = 5000
 def cluster_counts(adata: AnnData, *, key: str = "soptsc") -> pd.DataFrame:
     """Return the plausible numbers of clusters, starting with the one that the data suggest.
 
-    Pass another as `n_clusters` to :func:`~scext_lineage.tl.soptsc_cluster`, which then reuses its similarity matrix.
+    Pass another as `n_clusters` to :func:`~scext_lineage.tl.soptsc_cluster`, which then reuses its hierarchy.
 
     Parameters
     ----------
     adata
         Result of :func:`~scext_lineage.tl.soptsc_cluster`.
     key
-        The tool's `key_added`.
 
     Returns
     -------
-    `n_clusters`; `support`, the share of reasonable eigenvalue thresholds that give this number; and `selected`.
+    `n_clusters`; `support`, the share of all thresholds on the splits' support that give this number (for
+    `flavor="paper"`, the eigengap); and `selected`.
     The table's `attrs` hold the paper's `lower_bound` and `upper_bound`.
 
     Examples
@@ -47,19 +49,19 @@ def cluster_counts(adata: AnnData, *, key: str = "soptsc") -> pd.DataFrame:
 
 
 def cluster_spectrum(adata: AnnData, *, key: str = "soptsc") -> pd.DataFrame:
-    """Return the smallest eigenvalues of the two Laplacians from which the number of clusters is read.
+    """Return the smallest eigenvalues of the two Laplacians from which the paper reads the number of clusters.
 
     Parameters
     ----------
     adata
         Result of :func:`~scext_lineage.tl.soptsc_cluster`.
     key
-        The tool's `key_added`.
 
     Returns
     -------
-    A row for each rank `k`, from 1: `similarity`, behind the default number of clusters, and `consensus`, behind the
-    paper's bounds. The table's `attrs` hold `threshold`, `n_clusters`, `lower_bound` and `upper_bound`.
+    A row for each rank `k`, from 1: `similarity`, that of the similarity matrix, and `consensus`, behind the paper's
+    bounds. The table's `attrs` hold `n_clusters`, `lower_bound`, `upper_bound`, and the `threshold` under which an
+    eigenvalue counts as zero.
 
     Examples
     --------
@@ -91,7 +93,6 @@ def similarity(adata: AnnData, *, groupby: str | None = None, n_bins: int = 150,
     n_bins
         About how many rows and columns. A bin holds cells of one group; with enough bins, each holds one cell.
     key
-        The tool's `key_added`.
 
     Returns
     -------
@@ -108,22 +109,21 @@ def similarity(adata: AnnData, *, groupby: str | None = None, n_bins: int = 150,
     entry = store.read(adata, "soptsc_cluster", key)
     whole_number("n_bins", n_bins, least=1, most=MOST_BINS)
     labels = groups(adata, groupby or key)
-    shares = np.asarray(store.stored(adata, "obsm", f"{key}_membership"))
-    cells = np.flatnonzero((labels.codes >= 0) & np.isfinite(shares[:, 0]))
+    own, shares = present_shares(entry)
+    cells = np.flatnonzero((labels.codes >= 0) & (own.codes >= 0))
     if not len(cells) or len(labels.categories) > MOST_BINS:
         raise ValueError(
             f"obs[{groupby or key!r}] must put clustered cells in 1 to {MOST_BINS:,} groups. Name another."
         )
-    codes, shares = labels.codes[cells], shares[cells]
-    first = shares.argmax(axis=1)
-    shares[np.arange(len(cells)), first] = -1
-    order = np.argsort((codes.astype(np.int64) * shares.shape[1] + first) * shares.shape[1] + shares.argmax(axis=1))
+    codes = labels.codes[cells]
+    order = np.lexsort([two_largest(shares[cells])[0], own.codes[cells], codes])
 
     sizes = np.bincount(codes, minlength=len(labels.categories))
     counts = np.minimum(np.ceil(sizes * n_bins / len(cells)), sizes).astype(np.int64)
     group = codes[order]
     bins = np.full(adata.n_obs, counts.sum())  # a last bin takes the cells that are left out
     bins[cells[order]] = (counts.cumsum() - counts)[group] + ranks_within(sizes) * counts[group] // sizes[group]
-    matrix = sparse.csr_array(store.stored(adata, "obsp", entry["connectivities_key"]))
+    matrix = sparse.csr_array(entry.slot("obsp", entry["connectivities_key"]))
     filled, names = np.bincount(bins[cells]), labels.categories.repeat(counts)
-    return pd.DataFrame(contracted(matrix, bins)[: len(names), : len(names)] / np.outer(filled, filled), names, names)
+    sums = contracted(matrix, bins).toarray()[: len(names), : len(names)]
+    return pd.DataFrame(sums / np.outer(filled, filled), names, names)

@@ -16,7 +16,7 @@ LEAST_LABELLED_SHARE = 0.025
 def cluster_spectrum(
     adata: AnnData, *, key: str = "soptsc", ax: Axes | None = None, show: bool | None = None
 ) -> Axes | list[Axes] | None:
-    """Plot the eigenvalues behind the number of clusters, and behind the paper's bounds on it.
+    """Plot the eigenvalues behind the paper's bounds on the number of clusters, beside the number found.
 
     Parameters
     ----------
@@ -50,7 +50,6 @@ def cluster_spectrum(
     panel.axvspan(lower - 0.5, upper + 0.5, color="#eeeeee", linewidth=0, label=f"paper's bounds, {lower} to {upper}")
     panel.plot(shown["consensus"], ".-", color="#9aa3ad", linewidth=0.8, label="consensus matrix")
     panel.plot(shown["similarity"], "o-", color="#2a6f97", markersize=4, linewidth=1, label="similarity matrix")
-    panel.axhline(table.attrs["threshold"], color="#2a6f97", linestyle=":", linewidth=1, label="threshold")
     panel.axvline(count, color="black", linestyle="--", linewidth=1, label=f"{count} cluster{'s' * (count > 1)}")
     panel.set(xlabel="rank", ylabel="eigenvalue of the Laplacian")
     panel.xaxis.set_major_locator(MaxNLocator(integer=True))

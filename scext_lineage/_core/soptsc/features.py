@@ -1,51 +1,49 @@
-"""The coordinates in which cells are written as mixtures of their neighbours."""
+"""The coordinates in which cells are compared."""
 
 import numpy as np
 
-from scext_lineage._core.geometry.neighbors import neighbors
 from scext_lineage._core.geometry.pca import principal_axes
+from scext_lineage._core.geometry.weights import signal_share, unit_rows
+from scext_lineage._core.parallel import in_threads, slices
 
-MOST_COMPONENTS = 50
+MOST_AXES = 100
+"""Twice what scanpy keeps. Only wider input, such as all genes, loses its trailing principal axes."""
+MOST_FITTED = 20_000
 MOST_SAMPLED = 3000
+"""Cells among which neighbours are found for the weights: few enough for an exact search."""
 WEIGHTING_ROUNDS = 3
-WHITENING = 0.75
-LIFT = 0.5
+"""Weights and neighbours depend on each other, and have settled by then."""
+LIFT = 0.3
+"""A constant column, in root mean square lengths, that keeps cells near the centre together on the unit sphere."""
 NEGLIGIBLE = 1e-5
+"""An axis with less than this share of the largest variance is rounding error, as where columns add up to one."""
+BLOCK_CELLS = 16_384
 
 
-def principal_components(points: np.ndarray) -> np.ndarray:
-    """Centre and rotate the points, with a total variance of 1. Identical points give one column of zeros."""
-    points = points - points.mean(axis=0, dtype=np.float64).astype(np.float32)
-    if not (points != points[0]).any():
-        return np.zeros((len(points), 1), np.float32)
-    points /= max(points.max(), -points.min())
-    if points.shape[1] > 4 * MOST_COMPONENTS:
-        points = principal_axes(points, MOST_COMPONENTS).project(points)
-    variances, axes = np.linalg.eigh((points.T @ points).astype(np.float64) / len(points))
-    kept = np.flatnonzero(variances > NEGLIGIBLE * variances[-1])[::-1][:MOST_COMPONENTS]
-    return points @ (axes[:, kept] / np.sqrt(variances[kept].sum())).astype(np.float32)
+def weighted_features(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return the cells' principal components, weighted, with each cell scaled to unit length.
 
-
-def weighted_features(components: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Weigh each component by how far neighbours agree on it, and give each cell unit length.
-
-    Variance alone lets one large component decide who is a neighbour, and lets many noisy ones blur it. A constant
-    extra column keeps cells near the centre close to one another when their lengths are made equal.
+    By variance alone, one large component decides who is a neighbour and many noisy ones blur it. So each is weighted
+    by the root of the share of it that neighbours have in common, over its standard deviation.
     """
-    sample = components[rng.permutation(len(components))[:MOST_SAMPLED]]
-    k = min(int(np.clip(0.6 * np.sqrt(len(sample)), 5, 20)), max(1, len(sample) // 3))
-    variances = np.einsum("ij,ij->j", components, components) / len(components) + np.finfo(np.float32).tiny
-    weights = np.ones_like(variances)
-    for _ in range(WEIGHTING_ROUNDS):
-        around = sample[neighbors(unit_rows(sample * weights), k).indices].mean(axis=1)
-        agreement = (sample * around).sum(axis=0) / ((sample * sample).sum(axis=0) + variances)
-        weights = np.clip(agreement, 0.01, 1) / variances ** (WHITENING / 2)
-    features = np.full((len(components), len(weights) + 1), LIFT, np.float32)
-    np.multiply(components, weights / np.sqrt(weights**2 @ variances), out=features[:, :-1])
-    return unit_rows(features)
+    fitted = points[rng.choice(len(points), min(len(points), MOST_FITTED), replace=False)]
+    axes = principal_axes(fitted, MOST_AXES)
+    kept = axes.variances > NEGLIGIBLE * axes.variances[0]
+    axes = axes._replace(directions=axes.directions[:, kept], variances=axes.variances[kept])
+    features = np.full((len(points), kept.sum() + 1), LIFT, np.float32)
+    weights = np.ones(kept.sum())
+    if kept.any():
+        unit = 1 / np.sqrt(axes.variances.sum())
+        sample = axes.project(fitted[:MOST_SAMPLED], unit)
+        k = min(int(np.clip(0.6 * np.sqrt(len(sample)), 5, 20)), max(1, len(sample) // 3))
+        for _ in range(WEIGHTING_ROUNDS):
+            shares = signal_share(sample, k, unit_rows(sample * weights.astype(np.float32)))
+            weights = np.sqrt(shares / (np.sqrt(axes.variances) * unit))
+        weights /= np.sqrt(weights**2 @ axes.variances)
 
+    def fill(rows: slice) -> None:
+        features[rows, :-1] = axes.project(points[rows], weights)
+        features[rows] = unit_rows(features[rows])
 
-def unit_rows(points: np.ndarray) -> np.ndarray:
-    """Scale each row to length 1; rows of zeros stay."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", points, points))
-    return points / np.where(lengths > 0, lengths, 1)[:, None]
+    in_threads(fill, slices(len(points), BLOCK_CELLS))
+    return features

@@ -1,75 +1,61 @@
-"""From the factor H to each cell's share in each cluster."""
+"""Each cell's share in each cluster."""
 
 import numpy as np
+from scipy import sparse
+from scipy.special import softmax
 
-MOST_SAMPLED = 5000
-FEWEST_SAMPLED = 30
-STEPS = 8
-RIDGE = 0.05
+from scext_lineage._core.geometry.groups import members
+from scext_lineage._core.parallel import in_threads, slices
+from scext_lineage._core.soptsc.borders import discriminants
+
+MOST_RIVALS = 8
+"""A cell has shares in its cluster and the nearest others, so that memory does not grow with the number of clusters."""
 TYPICAL_ODDS = 200
+"""A cluster's typical cell has no better odds than these, or cells halfway to the next would seem sure."""
+LEAST_LEAD = 1e-3
+LEAST_SHARE = 1e-3
+BLOCK_CELLS = 65_536
 
 
-def memberships(features: np.ndarray, factor: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Weigh each row of H by the likelihood of the cell under Gaussian clusters with one shared covariance.
+def memberships(features: np.ndarray, labels: np.ndarray) -> sparse.csr_array:
+    """Return softened chances under Gaussian clusters with one covariance. A cell's own cluster has its largest."""
+    features = features[:, :-1]  # the last column tells cells near the centre, which lie between clusters
+    means, slopes, intercepts = discriminants(features, labels)
+    width = min(MOST_RIVALS, len(means))
+    shares, columns = np.ones((len(labels), width), np.float32), np.empty((len(labels), width), np.int32)
 
-    H rests on a few noisy neighbours a cell, and the likelihood on all of a cluster's cells, so it settles the
-    borders. Rows sum to 1, and every cluster is the largest entry of some row.
-    """
-    log_prior = np.log(factor)
-    labels = factor.argmax(axis=1)
-    cells, counts = stratified_sample(labels, rng)
-    points, shares = features[cells].astype(np.float64), np.eye(factor.shape[1])[labels[cells]]
-    second_moments = (points.T * counts) @ points
-    for _ in range(STEPS):
-        sizes = counts @ shares + 1e-9
-        means = (shares.T * counts) @ points / sizes[:, None]
-        covariance = (second_moments - (means.T * sizes) @ means) / len(features)
-        covariance += np.eye(len(covariance)) * (RIDGE * covariance.trace() / len(covariance) + 1e-6)
-        slopes = np.linalg.solve(covariance, means.T)
-        intercepts = np.log(sizes) - 0.5 * (means * slopes.T).sum(axis=1)
-        shares = _softmax(points @ slopes + intercepts + log_prior[cells])
-    scores = features @ slopes.astype(np.float32) + intercepts.astype(np.float32) + log_prior
-    shares = _softmax(scores / _temperatures(scores[cells])[scores.argmax(axis=1), None])
-    _fill_empty(shares, factor)
-    return shares
+    def fill(cluster: int, cells: np.ndarray) -> None:
+        closeness = slopes @ means[cluster] + intercepts
+        closeness[cluster] = np.inf
+        columns[cells] = rivals = np.argsort(-closeness, kind="stable")[:width]
+        if width > 1:
+            odds = np.hstack([slopes[rivals] @ features[cells[part]].T for part in slices(len(cells), BLOCK_CELLS)])
+            odds += intercepts[rivals, None].astype(np.float32)
+            best_other = odds[1:].max(axis=0)
+            odds -= best_other
+            odds /= max(float(np.median(odds[0])) / np.log(TYPICAL_ODDS), 1)
+            np.maximum(odds[0], LEAST_LEAD, out=odds[0])
+            own = softmax(np.maximum(odds, odds[0] - 30), axis=0)  # denormal numbers are slow
+            own *= own >= LEAST_SHARE
+            shares[cells] = (own / own.sum(axis=0)).T
 
-
-def stratified_sample(labels: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Return sampled cells, among them some of every cluster, and the number of cells that each stands for."""
-    chances = np.minimum(np.maximum(MOST_SAMPLED / len(labels), FEWEST_SAMPLED / np.bincount(labels)[labels]), 1)
-    cells = np.flatnonzero(rng.random(len(labels)) < chances)
-    return cells, 1 / chances[cells]
+    in_threads(fill, range(len(means)), members(labels))
+    pointers = np.arange(0, shares.size + 1, width, dtype=sparse.get_index_dtype(maxval=shares.size))
+    found = sparse.csr_array((shares.ravel(), columns.ravel(), pointers), (len(labels), len(means)))
+    found.eliminate_zeros()
+    found.sort_indices()
+    return found.copy()  # frees the dropped entries
 
 
-def confidence(shares: np.ndarray) -> np.ndarray:
-    """Return each cell's largest share less its second largest."""
-    if shares.shape[1] == 1:
-        return shares[:, 0].copy()
-    ordered = np.sort(shares, axis=1)
-    return ordered[:, -1] - ordered[:, -2]
+def two_largest(shares: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """Return each cell's second likeliest cluster, or its only one, and its largest share less its second largest."""
+    starts, lengths = shares.indptr[:-1], np.diff(shares.indptr)
 
+    def largest(values: np.ndarray) -> np.ndarray:
+        at_top = values == np.repeat(np.maximum.reduceat(values, starts), lengths)
+        return np.maximum.reduceat(np.arange(len(values), dtype=starts.dtype) * at_top, starts)
 
-def _temperatures(scores: np.ndarray) -> np.ndarray:
-    """Return each cluster's divisor that caps its typical cell's odds, or cells halfway to the next would seem sure."""
-    labels, leads = scores.argmax(axis=1), confidence(scores)
-    typical = [np.median(own) if len(own := leads[labels == label]) else 0 for label in range(scores.shape[1])]
-    return np.maximum(np.array(typical) / np.log(TYPICAL_ODDS), 1).astype(np.float32)
-
-
-def _softmax(scores: np.ndarray) -> np.ndarray:
-    shares = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -30))
-    return shares / shares.sum(axis=1, keepdims=True)
-
-
-def _fill_empty(shares: np.ndarray, factor: np.ndarray) -> None:
-    """Give a cluster that won no cell the cells that H gave it, or else its best one that another can spare."""
-    labels, k = shares.argmax(axis=1), shares.shape[1]
-    settled = np.zeros(len(labels), bool)
-    while len(empty := np.flatnonzero((sizes := np.bincount(labels, minlength=k)) == 0)):
-        cluster = empty[0]
-        cells = np.flatnonzero((factor.argmax(axis=1) == cluster) & ~settled)
-        if not len(cells):
-            cells = np.array([np.where(sizes[labels] > 1, factor[:, cluster], -1).argmax()])
-        shares[cells] *= 0.49
-        shares[cells, cluster] += 0.51
-        labels[cells], settled[cells] = cluster, True
+    first, others = largest(shares.data), shares.data.copy()
+    others[first] = 0
+    second = largest(others)
+    return shares.indices[second], shares.data[first] - others[second]
