@@ -4,25 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtri
 
 from scext_lineage._core.geometry.groups import group_means, members
 from scext_lineage._core.geometry.weights import unit_rows
 from scext_lineage._core.soptsc.pieces import contracted
+from scext_lineage._core.soptsc.shapes import gap_depth, is_gaussian
 
 CONTRAST_POWER = 3
-"""How contrast counts beside isolation. Accuracy is level from 2.5 to 5."""
-EVEN_ODDS = 20
-"""The evidence at which about half of all splits part published cell types. Accuracy is level from 16 to 26."""
+"""How contrast counts beside isolation. Accuracy is level from 2 to 5."""
+EVEN_ODDS = 16
+"""The evidence at which about half of all splits part published cell types. Accuracy is level from 14 to 24."""
 UNSEEN_LINK = 0.02
 """Groups that share no similarity count as sharing half a link, as a count of zero stands for a half."""
-GAUSSIAN_MISFIT = 0.15
-"""Quantiles that miss the normal law's by less than this, in standard deviations, show no second mode."""
-CHANCE_MISFIT = 1.8
-"""n Gaussian points seldom miss their quantiles by more than this over the root of n, in standard deviations."""
-MOST_MISFIT = 0.45
-"""Two equal groups that lie well apart miss them by more, however few their cells."""
-MOST_TESTED = 2000
 
 
 class Joins(NamedTuple):
@@ -37,57 +30,52 @@ def joined(features: np.ndarray, graph: sparse.csr_array, degrees: np.ndarray, g
     """Join the two groups with the least odds of being different clusters, again and again.
 
     The odds grow with their isolation, the inverse of the share of their similarity that is with each other, and with
-    their contrast, the distance between their mean directions. `degrees` include similarity to cells outside `graph`.
+    their contrast, the distance between their mean directions. Isolated groups with an empty gap between them need no
+    contrast. `degrees` include similarity to cells outside `graph`.
     """
     links, volumes = contracted(graph, groups).toarray().astype(np.float64), np.bincount(groups, degrees)
     sums = group_means(features, groups) * np.bincount(groups)[:, None].astype(np.float64)
-    directions, count = unit_rows(sums), len(volumes)
+    directions, cells, count = unit_rows(sums), members(groups), len(volumes)
 
-    def odds_of(rows: slice) -> np.ndarray:
-        isolation = np.sqrt(volumes[rows, None] * volumes) / (links[rows] + UNSEEN_LINK)
-        return isolation * np.maximum(2 - 2 * directions[rows] @ directions.T, 0) ** (CONTRAST_POWER / 2) / EVEN_ODDS
+    def odds_of(group: int, others: np.ndarray) -> np.ndarray:
+        isolation = np.sqrt(volumes[group] * volumes[others]) / (links[group, others] + UNSEEN_LINK)
+        contrast = np.sqrt(np.maximum(2 - 2 * (directions @ directions[group])[others], 0))
+        return isolation * contrast**CONTRAST_POWER / EVEN_ODDS
 
-    table, nodes, gone = odds_of(slice(None)), np.arange(count), np.zeros(count, bool)
-    np.fill_diagonal(table, np.inf)
-    joins = Joins(np.empty((count - 1, 2), np.intp), np.empty(count - 1))
-    for join in range(count - 1):
+    table, nodes, left = np.full((count, count), np.inf), np.arange(count), np.arange(count)
+    for group in range(1, count):
+        table[group, :group] = table[:group, group] = odds_of(group, left[:group])
+    sides: list[tuple[int, int]] = []
+    odds: list[float] = []
+    while len(left) > 1:
         kept, lost = divmod(int(table.argmin()), count)
-        joins.sides[join], joins.odds[join] = (nodes[kept], nodes[lost]), table[kept, lost]
+        pair = nodes[kept], nodes[lost]
+        isolated = np.sqrt(volumes[kept] * volumes[lost]) > EVEN_ODDS * (links[kept, lost] + UNSEEN_LINK)
+        if table[kept, lost] <= 1 and isolated and (depth := gap_depth(features, cells[kept], cells[lost])) > EVEN_ODDS:
+            table[kept, lost] = table[lost, kept] = depth / EVEN_ODDS
+            continue
+        sides.append(pair)
+        odds.append(table[kept, lost])
         for totals in (links, links.T, volumes, sums):
             totals[kept] += totals[lost]
-        directions[kept], nodes[kept], gone[lost] = sums[kept] / np.linalg.norm(sums[kept]), count + join, True
-        table[kept] = table[:, kept] = np.where(gone, np.inf, odds_of(slice(kept, kept + 1))[0])
+        directions[kept], nodes[kept] = sums[kept] / np.linalg.norm(sums[kept]), count + len(odds) - 1
+        cells[kept], left = np.append(cells[kept], cells[lost]), left[left != lost]
+        table[kept, left] = table[left, kept] = odds_of(kept, left)
         table[lost] = table[:, lost] = table[kept, kept] = np.inf
-    return joins
+    return Joins(np.array(sides, np.intp).reshape(-1, 2), np.array(odds))
 
 
 def without_clouds(joins: Joins, points: np.ndarray, groups: np.ndarray) -> Joins:
-    """Take the odds from splits that only cut up one Gaussian cloud, as a graph in few dimensions invites."""
-    cells, odds, count = members(groups), joins.odds.copy(), len(joins.odds) + 1
-    below = [[group] for group in range(count)]
+    """Take the support from splits that only cut up one Gaussian cloud, as a graph in few dimensions invites."""
+    count, odds, supported = len(joins.odds) + 1, joins.odds.copy(), inherited(joins) > 1
+    below = [[cells] for cells in members(groups)]
     for first, second in joins.sides:
         below.append(below[first] + below[second])
-    cloud = np.zeros(2 * count - 1, bool)
-    for join in range(count - 2, -1, -1):
-        node = count + join
-        if odds[join] > 1 and not cloud[node]:
-            cloud[node] = _is_gaussian(points, [cells[group] for group in below[node]])
-        if cloud[node]:
-            cloud[joins.sides[join]], odds[join] = True, refuted(odds[join])
+    in_cloud = np.zeros(2 * count - 1, bool)
+    for join in np.flatnonzero(supported)[::-1]:
+        if in_cloud[count + join] or is_gaussian(points, below[count + join]):
+            in_cloud[joins.sides[join]], odds[join] = True, refuted(odds[join])
     return Joins(joins.sides, odds)
-
-
-def _is_gaussian(points: np.ndarray, parts: list[np.ndarray]) -> bool:
-    """Whether, in the direction of each part, the standardised quantiles are close to the normal law's."""
-    every = -(-sum(map(len, parts)) // MOST_TESTED)
-    sample = points[np.concatenate([part[::every] for part in parts])].astype(np.float64)
-    sample -= sample.mean(axis=0)
-    means = group_means(sample, np.repeat(np.arange(len(parts)), [len(part[::every]) for part in parts]))
-    along = np.sort(means[:30] @ sample.T, axis=1)
-    spread = along.std(axis=1, keepdims=True)
-    expected = spread * ndtri((np.arange(len(sample)) + 0.5) / len(sample))
-    allowed = np.clip(CHANCE_MISFIT / np.sqrt(len(sample)), GAUSSIAN_MISFIT, MOST_MISFIT)
-    return bool((((along - expected) ** 2).mean(axis=1, keepdims=True) <= (allowed * spread) ** 2).all())
 
 
 def refuted(odds: float) -> float:
