@@ -1,0 +1,1 @@
+"""Placing new cells among those of a reference."""

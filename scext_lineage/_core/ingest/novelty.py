@@ -1,0 +1,70 @@
+"""How unlike the reference a new cell is. Each measure is scaled so that above 1 the cell resembles nothing."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from scext_lineage._core.geometry.neighbors import nearest
+from scext_lineage._core.geometry.pca import Points
+from scext_lineage._core.geometry.weights import unit_rows
+from scext_lineage._core.ingest.states import States, mismatch
+
+WORST_MISMATCH = 1.3
+"""About one cell in a hundred of a known type exceeds this, across batches and platforms."""
+FEWEST_GENES = 20
+"""Across fewer, a correlation says little."""
+FARTHEST_STRAY = 3.0
+"""Of the scatter within a state, which neither noise nor a batch reaches."""
+LEAST_CORRELATION, POOR_CELLS = 1 / 3, 0.05
+"""A share of the correlation that all but the poorest of the reference's own cells reach: shallow platforms keep it."""
+
+
+class Comparison(NamedTuple):
+    """A batch's states beside the reference's, in the common space."""
+
+    centres: np.ndarray
+    mismatch: np.ndarray
+    known: np.ndarray
+    """The reference's states, moved by the batch's shift."""
+    scatter: np.ndarray
+
+    @classmethod
+    def of(cls, known: States, new: States, directions: np.ndarray) -> "Comparison":
+        """Match the states. `directions` lead from genes to the common space."""
+        found, shift = mismatch(known, new)
+        squares = np.maximum(known.squares, np.median(known.squares))
+        scatter = np.sqrt((squares + np.maximum(squares, np.median(new.squares))) / 2) + 1e-3
+        moved = (known.centres + shift @ directions).astype(np.float32)
+        return cls(new.centres, found * (len(directions) >= FEWEST_GENES), moved, scatter)
+
+    def novelty(self, points: np.ndarray) -> np.ndarray:
+        """Return the mismatch of each point's state, or how far the point is from any known one if that is more."""
+        state = nearest(self.centres, points, 1).indices[:, 0]
+        match, distance = (found[:, 0] for found in nearest(self.known, points, 1))
+        return np.maximum(self.mismatch[state] / WORST_MISMATCH, distance / self.scatter[match] / FARTHEST_STRAY)
+
+
+class Profiles(NamedTuple):
+    """The reference's mean expression in several places, to tell cells that follow none even roughly."""
+
+    shapes: np.ndarray
+    least: float
+
+    @classmethod
+    def of(cls, profiles: np.ndarray, reference: np.ndarray) -> "Profiles":
+        """Measure how closely the reference's own cells follow the profiles."""
+        shapes = unit_rows(profiles - profiles.mean(axis=1, keepdims=True)).astype(np.float32)
+        return cls(shapes, LEAST_CORRELATION * float(np.quantile(_correlation(reference, shapes), POOR_CELLS)))
+
+    def novelty(self, cells: Points) -> np.ndarray:
+        """Return 0 for a correlation of twice the least or more, and 2 for none."""
+        if self.least <= 0 or cells.shape[1] < FEWEST_GENES:
+            return np.zeros(cells.shape[0])
+        return np.clip(2 - _correlation(cells, self.shapes) / self.least, 0, 2)
+
+
+def _correlation(cells: Points, shapes: np.ndarray) -> np.ndarray:
+    """Return each cell's highest correlation, across genes, with one of the centred `shapes` of length 1."""
+    ones = np.ones(cells.shape[1], np.float32)
+    squares = (cells * cells) @ ones - np.square(cells @ ones) / len(ones)
+    return (cells @ shapes.T).max(axis=1) / np.sqrt(np.where(squares > 0, squares, np.inf))
