@@ -21,7 +21,13 @@ from scext_lineage._anndata.running import require_anndata
 from scext_lineage._text.messages import listed
 
 FORMAT_VERSION = 2
-SUFFIXES = {"pcreode": "", "soptsc_cluster": "", "soptsc_lineage": "_lineage", "soptsc_signaling": "_signaling"}
+SUFFIXES = {
+    "pcreode": "",
+    "soptsc_cluster": "",
+    "soptsc_lineage": "_lineage",
+    "soptsc_signaling": "_signaling",
+    "ingest": "",
+}
 SLOTS = ("obs", "obsm", "obsp", "uns")
 INPUT_OPTIONS = {"obs": ("groupby", "time_key", "batch_key"), "obsm": ("use_rep",), "obsp": ("transitions_key",)}
 STAMPS = 2**24  # float32 holds these exactly, should `anndata.concat` pad the record with NaN
@@ -53,10 +59,15 @@ class Entry(dict[str, Any]):
         super().__init__(result.entry, params=result.params)
         self.adata, self.tool, self.key, self._migrated = adata, result.tool, result.key, result
 
+    def __missing__(self, part: str) -> Any:
+        raise self._not_ingested() if "ingested" in self else KeyError(part)
+
     def slot(self, slot: str, key: str) -> Any:
         """Return one of the result's per-cell slots, which a migration may have supplied or the user deleted."""
         supplied = getattr(self._migrated, slot)
         if key not in supplied and key not in getattr(self.adata, slot):
+            if "ingested" in self:
+                raise self._not_ingested()
             raise KeyError(f"adata.{slot}[{key!r}] is missing from the stored result. Run `sl.tl.{self.tool}` again.")
         return supplied[key] if key in supplied else getattr(self.adata, slot)[key]
 
@@ -91,7 +102,13 @@ class Entry(dict[str, Any]):
         """Return the error for a result that no longer describes `adata`."""
         return ValueError(
             f"The result of `tl.{self.tool}` under the key {self.key!r} is out of date: {change}. "
-            f"Run `sl.tl.{self.tool}` again."
+            f"Run `sl.tl.{'ingest' if 'ingested' in self else self.tool}` again."
+        )
+
+    def _not_ingested(self) -> KeyError:
+        return KeyError(
+            f"The cells under the key {self.key!r} were placed by `sl.tl.ingest`, which copies only the tree and "
+            f"their places, not the fit of `tl.{self.tool}`. Call this on the reference."
         )
 
 
@@ -116,7 +133,8 @@ def write(adata: AnnData, result: Result, *, copy: bool = False) -> AnnData | No
     """Replace whatever the tool last stored under this key. If that fails, `adata` stays as it was."""
     name = result.key + SUFFIXES[result.tool]
     written = {slot: dict(getattr(result, slot)) for slot in SLOTS}
-    stamp = _stamp(result)
+    # Cells that were ingested apart lie on one tree if the reference is the same, so they share its stamp.
+    stamp = result.entry.get("ingested") or _stamp(result)
     written["obsm"][_record_key(name)] = _record(stamp, result.groups, adata.n_obs)
     _refuse_overlap(adata, name, written)
     _refuse_loss(adata, result, written)

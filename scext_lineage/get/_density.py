@@ -32,8 +32,6 @@ def density(adata: AnnData, *, key: str = "pcreode") -> pd.DataFrame:
     ['noise', 'radius', 'target']
     """
     entry = store.read(adata, "pcreode", key)
-    if "thresholds" not in entry:
-        raise KeyError("These cells were placed by `sl.tl.ingest`, and no run drew them. Pass the reference instead.")
     columns = {name: entry.slot("obs", f"{entry.key}_{name}") for name in ("density", "keep")}
     table = pd.DataFrame(columns, adata.obs_names).dropna()
     table.attrs = {name: float(entry["thresholds"][name]) for name in Thresholds._fields}

@@ -1,6 +1,7 @@
 """Tools: each reads an AnnData and stores its result there."""
 
 from scext_lineage._text.parameters import describe_shared
+from scext_lineage.tl._ingest import ingest
 from scext_lineage.tl._lineage_to_paga import lineage_to_paga
 from scext_lineage.tl._pcreode import pcreode
 from scext_lineage.tl._pcreode_select import pcreode_select
@@ -10,6 +11,7 @@ from scext_lineage.tl._soptsc_lineage import soptsc_lineage
 from scext_lineage.tl._soptsc_signaling import soptsc_signaling
 
 __all__ = [
+    "ingest",
     "lineage_to_paga",
     "pcreode",
     "pcreode_select",

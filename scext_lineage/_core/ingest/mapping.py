@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scext_lineage._core.geometry.groups import renumbered
+from scext_lineage._core.geometry.groups import members, renumbered
 from scext_lineage._core.geometry.kmeans import kmeans
 from scext_lineage._core.geometry.pca import Points
 from scext_lineage._core.ingest.mixture import Mixture, adapted, split_groups
@@ -13,10 +13,11 @@ from scext_lineage._core.ingest.novelty import Comparison, Profiles
 from scext_lineage._core.ingest.space import common_axes, gain
 from scext_lineage._core.ingest.states import states_of
 from scext_lineage._core.ingest.transfer import Groups, Positions
-from scext_lineage._core.parallel import in_threads, stream
+from scext_lineage._core.parallel import in_threads, slices, stream
 
 Target = Groups | Positions
 
+BLOCK_CELLS = 20_000
 MOST_PROFILES, CELLS_PER_PROFILE = 30, 40
 """Enough for each broad type to have a profile, and for each profile to be steady in every gene."""
 
@@ -37,7 +38,22 @@ class Mapping(NamedTuple):
         points = cells @ self.directions - self.origin
         novelty = np.maximum(self.states.novelty(points), self.profiles.novelty(cells)).astype(np.float32)
         pairs = zip(self.targets, self.mixtures, strict=True)
-        return [[novelty], *(target.transferred(self.reference, mixture, points) for target, mixture in pairs)]
+        found = (target.transferred(self.reference, mixture, points, novelty <= 1) for target, mixture in pairs)
+        return [[novelty], *found]
+
+
+def mapped(cells: Points, batch: np.ndarray, mappings: Sequence[Mapping]) -> list[list[np.ndarray]]:
+    """Pass each cell through the mapping of its batch, a block at a time."""
+    by_batch = [own for own in members(batch) if len(own)]
+    blocks = [own[rows] for own in by_batch for rows in slices(len(own), BLOCK_CELLS)]
+    found = [mappings[batch[rows[0]]](cells if len(blocks) == 1 else cells[rows]) for rows in blocks]
+    order = np.argsort(np.concatenate(blocks))
+    return [[values[order] for values in target] for target in joined(found)]
+
+
+def joined(blocks: Sequence[list[list[np.ndarray]]]) -> list[list[np.ndarray]]:
+    """Join what a mapping gave for several blocks of cells."""
+    return [[np.concatenate(parts) for parts in zip(*found, strict=True)] for found in zip(*blocks, strict=True)]
 
 
 def joint_strata(targets: Sequence[Target]) -> np.ndarray:

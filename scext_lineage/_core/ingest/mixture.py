@@ -24,7 +24,7 @@ UNSHIFTED = 0.3
 KEPT_PROPORTIONS = 0.2
 """The weight of the reference's proportions beside the batch's own, so that no group is ruled out."""
 RIDGE = 0.01
-"""Of the mean variance, added along every axis: without it an axis that is constant within groups would decide alone."""
+"""Of the mean variance, added along every axis: else an axis that is constant within groups would decide alone."""
 
 
 class Components(NamedTuple):
@@ -59,7 +59,8 @@ class Mixture(NamedTuple):
 
 def split_groups(reference: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> Components:
     """Split each group, numbered without gaps, into compact components."""
-    of_cell, group = np.empty(len(reference), np.intp), []
+    of_cell = np.empty(len(reference), np.intp)
+    group: list[int] = []
     for number, cells in enumerate(members(groups)):
         parts = kmeans(reference[cells], max(1, len(cells) // COMPONENT_CELLS), rng, steps=8).labels
         of_cell[cells] = len(group) + parts

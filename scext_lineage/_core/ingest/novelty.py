@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scext_lineage._core.geometry.neighbors import nearest
+from scext_lineage._core.geometry.nearest import nearest
 from scext_lineage._core.geometry.pca import Points
 from scext_lineage._core.geometry.weights import unit_rows
 from scext_lineage._core.ingest.states import States, mismatch
 
-WORST_MISMATCH = 1.3
+WORST_MISMATCH = 7.5
 """About one cell in a hundred of a known type exceeds this, across batches and platforms."""
 FEWEST_GENES = 20
 """Across fewer, a correlation says little."""
@@ -35,7 +35,7 @@ class Comparison(NamedTuple):
         squares = np.maximum(known.squares, np.median(known.squares))
         scatter = np.sqrt((squares + np.maximum(squares, np.median(new.squares))) / 2) + 1e-3
         moved = (known.centres + shift @ directions).astype(np.float32)
-        return cls(new.centres, found * (len(directions) >= FEWEST_GENES), moved, scatter)
+        return cls(new.centres, found, moved, scatter)
 
     def novelty(self, points: np.ndarray) -> np.ndarray:
         """Return the mismatch of each point's state, or how far the point is from any known one if that is more."""

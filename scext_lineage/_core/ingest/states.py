@@ -6,19 +6,20 @@ import numpy as np
 
 from scext_lineage._core.geometry.groups import group_means
 from scext_lineage._core.geometry.kmeans import kmeans
-from scext_lineage._core.geometry.neighbors import nearest
+from scext_lineage._core.geometry.nearest import nearest
 from scext_lineage._core.ingest.mixture import STEADY_CELLS
 from scext_lineage._core.ingest.space import SPREAD_FLOOR
 
 SMOOTHED_OVER = 15
 """Neighbours, as in scanpy. Averaging twice over them leaves little of a cell's noise for k-means to split."""
-MOST_STATES = 200
-"""Up to here there are as many states as the root of the number of cells: small enough to be of one kind."""
+CELLS_PER_STATE, MOST_STATES = 25, 200
+"""States just large enough for a steady mean. A small data set has as many as the root of its size, if that is more."""
 MUTUAL = 1.5
 """A state is a match if its squared distance is within this factor of the best for the same state of the reference."""
-SHIFT_ROUNDS = 2
-BEST_AGREEMENT = 0.02
-"""States of one type differ by this much correlation even within one batch."""
+SHIFT_ROUNDS = 3
+"""Matches and shift settle within these."""
+BEST_AGREEMENT = 0.01
+"""Of a cell's squared noise: states of one type differ by this much even within one batch."""
 LEAST_SIGNAL = 0.2
 """The share of a squared length that is kept however large its sampling error seems."""
 
@@ -51,7 +52,7 @@ class States(NamedTuple):
 def states_of(cells: np.ndarray, points: np.ndarray, rng: np.random.Generator) -> States:
     """Group cells by their `points` in the common space. Rare kinds get states of their own."""
     near = nearest(points, points, int(np.clip(len(points) // SMOOTHED_OVER, 1, SMOOTHED_OVER))).indices
-    count = min(int(1.5*np.sqrt(len(points))), MOST_STATES)
+    count = min(max(len(points) // CELLS_PER_STATE, int(np.sqrt(len(points)))), MOST_STATES)
     state = kmeans(points[near].mean(axis=1)[near].mean(axis=1), count, rng, steps=6, power=4).labels
     sizes = np.bincount(state)
 
@@ -66,39 +67,32 @@ def states_of(cells: np.ndarray, points: np.ndarray, rng: np.random.Generator) -
 
 
 def mismatch(known: States, new: States) -> tuple[np.ndarray, np.ndarray]:
-    """Return how badly each new state matches its best known one, and the shift of each gene among those that match.
+    """Return how badly each new state matches its nearest known one, and the shift of each gene among those that match.
 
-    It is the geometric mean of two values of 1 - correlation: of the states' deviations from the reference's mean, and
-    of the states themselves, in units of what the batch's matching states have. Genes weigh as they tell states apart.
+    That is their squared distance after the shift, in units of what is usual for the batch. It counts for less the more
+    both leave the reference's mean in one direction, as a type does that a batch has only made stronger or weaker.
     """
-    noise = sum(np.average(states.variances, axis=0, weights=states.sizes) for states in (known, new)) / 2
-    noise = noise + SPREAD_FLOOR * np.mean(noise) + 1e-30
+    noise = np.mean([np.average(states.variances, axis=0, weights=states.sizes) for states in (known, new)], axis=0)
+    noise += SPREAD_FLOOR * noise.mean() + 1e-30
     signal = (known.signal() + new.signal()) / 2 + 1e-30
-    weights = np.sqrt(signal / (signal + noise) / np.sqrt(noise))
-    ours, theirs = known.means * weights, new.means * weights
-    our_error, their_error = known.errors() @ weights**2, new.errors() @ weights**2
+    weights = np.sqrt(signal / (signal + noise) / noise)
+    centre = np.average(known.means, axis=0, weights=known.steadiness())
+    ours, theirs = ((states.means - centre) * weights for states in (known, new))
+    our_error, their_error = (states.errors() @ np.square(weights) for states in (known, new))
 
     shift = np.zeros(len(weights))
     for _ in range(SHIFT_ROUNDS):
         moved = theirs - shift
-        squares = (np.square(moved).sum(axis=1) - their_error)[:, None] + np.square(ours).sum(axis=1) - our_error
-        squares = np.maximum(squares - 2 * moved @ ours.T, 0)
-        match = squares.argmin(axis=1)
-        votes = new.steadiness() * known.steadiness()[match] * (squares.min(1) <= MUTUAL * squares.min(0)[match])
+        our_squares, their_squares = np.square(ours).sum(1) - our_error, np.square(moved).sum(1) - their_error
+        squares = np.maximum(their_squares[:, None] + our_squares - 2 * moved @ ours.T, 0)
+        match, least = squares.argmin(axis=1), squares.min(axis=1)
+        votes = new.steadiness() * known.steadiness()[match] * (least <= MUTUAL * squares.min(axis=0)[match])
         shift = votes @ (theirs - ours[match]) / votes.sum()
 
-    def discord(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-        lengths = np.outer(_true_lengths(other, their_error), _true_lengths(one, our_error))
-        return np.maximum(1 - (other @ one.T / lengths).max(axis=1), 0)
-
-    centre, flat = np.average(ours, axis=0, weights=known.steadiness()), weights / np.linalg.norm(weights)
-    of_deviations = discord(ours - centre, theirs - shift - centre)
-    of_profiles = discord(*(means - np.outer(means @ flat, flat) for means in (ours, theirs - shift)))
-    order = np.argsort(of_profiles)
-    usual = of_profiles[order[np.searchsorted(votes[order].cumsum(), votes.sum() / 2)]]
-    return np.sqrt(of_deviations * of_profiles / (usual + BEST_AGREEMENT)), shift / weights
-
-
-def _true_lengths(rows: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    squares = np.square(rows).sum(axis=1)
-    return np.sqrt(np.maximum(squares - errors, LEAST_SIGNAL * errors)) + 1e-30
+    order = np.argsort(least)
+    usual = least[order[np.searchsorted(votes[order].cumsum(), votes.sum() / 2)]]
+    lengths = np.maximum(our_squares, LEAST_SIGNAL * our_error)[match]
+    lengths *= np.maximum(their_squares, LEAST_SIGNAL * their_error)
+    cosine = np.einsum("ij,ij->i", moved, ours[match]) / (np.sqrt(lengths) + 1e-30)
+    relative = least / (usual + BEST_AGREEMENT * noise @ np.square(weights))
+    return relative * np.sqrt(np.maximum(1 - cosine, 0)), shift / weights

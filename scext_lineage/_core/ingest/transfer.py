@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scext_lineage._core.geometry.groups import indicator, renumbered
-from scext_lineage._core.geometry.neighbors import nearest
+from scext_lineage._core.geometry.nearest import nearest
 from scext_lineage._core.ingest.mixture import Mixture
 from scext_lineage._core.trajectory.fit import Cells
 from scext_lineage._core.trajectory.tree import Places
@@ -31,10 +31,13 @@ class Groups(NamedTuple):
         """Return the same for some of the cells."""
         return Groups(self.codes[cells])
 
-    def transferred(self, reference: np.ndarray, mixture: Mixture, points: np.ndarray) -> list[np.ndarray]:
-        """Return each point's likeliest group and its probability."""
+    def transferred(
+        self, reference: np.ndarray, mixture: Mixture, points: np.ndarray, matched: np.ndarray
+    ) -> list[np.ndarray]:
+        """Return each point's likeliest group and its probability, which is 0 unless the point is `matched`."""
         chances = mixture.posterior(points) @ indicator(mixture.components.group)
-        return [np.unique(self.codes)[chances.argmax(axis=1)].astype(np.int32), np.minimum(chances.max(axis=1), 1)]
+        confidence = np.minimum(chances.max(axis=1), 1) * matched
+        return [np.unique(self.codes)[chances.argmax(axis=1)].astype(np.int32), confidence]
 
 
 class Positions(NamedTuple):
@@ -55,10 +58,13 @@ class Positions(NamedTuple):
         own = Cells(Places(*(values[cells] for values in places)), pseudotime[cells], fates[cells])
         return Positions(own, self.branch[cells])
 
-    def transferred(self, reference: np.ndarray, mixture: Mixture, points: np.ndarray) -> list[np.ndarray]:
+    def transferred(
+        self, reference: np.ndarray, mixture: Mixture, points: np.ndarray, matched: np.ndarray
+    ) -> list[np.ndarray]:
         """Return each point's edge, way along it, pseudotime and fates, from its neighbours in the reference.
 
         Its place is that of the neighbour nearest in time on the branch that most of them are on.
+        A point that is not `matched` gets even fates.
         """
         axes = _telling_axes(mixture)
         k = min(int(np.clip(np.sqrt(len(reference)) / 3, FEWEST_NEIGHBORS, MOST_NEIGHBORS)), len(reference))
@@ -68,11 +74,12 @@ class Positions(NamedTuple):
         times, branches = self.cells.pseudotime[near], self.branch[near]
         time = np.clip((weights * times).sum(axis=1), 0, 1)
         fates = sum(weights[:, [rank]] * self.cells.fates[near[:, rank]] for rank in range(k))
+        fates = np.where(matched[:, None], fates, np.float32(1 / self.cells.fates.shape[1]))
         votes = np.einsum("ijk,ik->ij", branches[:, :, None] == branches[:, None], weights)
         rows = np.arange(len(points))
         on_branch = branches == branches[rows, votes.argmax(axis=1), None]
         model = near[rows, np.where(on_branch, np.abs(times - time[:, None]), np.inf).argmin(axis=1)]
-        return [self.cells.places.edge[model], self.cells.places.along[model], time, np.asarray(fates, np.float32)]
+        return [self.cells.places.edge[model], self.cells.places.along[model], time, fates]
 
 
 def _telling_axes(mixture: Mixture) -> np.ndarray:
