@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from scext_lineage._core.columns import take_columns
-from scext_lineage._core.parallel import in_threads, slices
+from scext_lineage._core.parallel import in_threads, made_ahead, slices
 
 Block: TypeAlias = np.ndarray | sparse.csr_array
 Outcome = TypeVar("Outcome")
@@ -28,10 +28,9 @@ class Matrix:
     """How a user would write it: `X`, `raw.X` or `layers['counts']`."""
 
     def chunks(self, columns: np.ndarray | None = None) -> Iterator[tuple[slice, Block]]:
-        """Yield consecutive cells."""
+        """Yield consecutive cells, while the next are read."""
         matrix, columns = self._by_row(columns)
-        for rows in _row_blocks(matrix):
-            yield rows, self.finite(_block(matrix, rows, columns))
+        return made_ahead(lambda rows: (rows, self.finite(_block(matrix, rows, columns))), _row_blocks(matrix))
 
     def map(
         self, function: Callable[[slice, Block], Outcome], columns: np.ndarray | None = None, *, label: str = ""
@@ -44,7 +43,8 @@ class Matrix:
 
     def rows(self, cells: np.ndarray, columns: np.ndarray | None = None) -> Block:
         """Return these cells, given as rising positions."""
-        matrix, columns = self._by_row(columns)
+        if _format(matrix := self.matrix) == "csc":
+            return self.finite(sparse.csr_array(_whole_columns(matrix, columns)[cells], dtype=np.float32))
         parts = [(rows, cells[slice(*cells.searchsorted([rows.start, rows.stop]))]) for rows in _row_blocks(matrix)]
 
         def read(rows: slice, own: np.ndarray) -> Block:
@@ -60,7 +60,7 @@ class Matrix:
         if len(distinct) < len(columns):
             return self.columns(distinct)[:, places]
         if _format(matrix) == "csc":
-            return self.finite(sparse.csc_array(matrix[:, columns], dtype=np.float32))
+            return self.finite(sparse.csc_array(_whole_columns(matrix, columns), dtype=np.float32))
         if _format(matrix) == "csr":
             blocks = _row_blocks(matrix)
             return self.finite(take_columns(lambda rows: _block(matrix, rows, None), blocks, columns, matrix.shape[1]))
@@ -82,7 +82,7 @@ class Matrix:
         n_cells, n_genes = self.matrix.shape
         if _format(self.matrix) == "csc":
             genes = np.arange(0, n_genes, max(1, min(n_cells // SAMPLED_CELLS, n_genes // 20)))
-            return sparse.csc_array(self.matrix[:, genes], dtype=np.float32).tocsr()
+            return sparse.csr_array(_whole_columns(self.matrix, genes), dtype=np.float32)
         length = max(1, min(SAMPLED_CELLS, int(CHUNK_VALUES / 4 / _values_per_cell(self.matrix))) // SAMPLED_STRETCHES)
         starts = range(0, n_cells, max(length, -(-n_cells // SAMPLED_STRETCHES))) or [0]
         blocks = [_block(self.matrix, slice(start, min(start + length, n_cells)), None) for start in starts]
@@ -101,7 +101,7 @@ class Matrix:
         """Convert a CSC matrix, since taking rows from it would scan all of it for each block."""
         if _format(self.matrix) != "csc":
             return self.matrix, columns
-        return (self.matrix[:, :] if columns is None else self.matrix[:, columns]).tocsr(), None
+        return _whole_columns(self.matrix, columns).tocsr(), None
 
 
 def stored_values(block: Any) -> np.ndarray:
@@ -110,7 +110,15 @@ def stored_values(block: Any) -> np.ndarray:
 
 
 def _format(matrix: Any) -> str:
+    if hasattr(matrix, "dask"):
+        return "csc" if _format(matrix._meta) == "csc" else "other"
     return getattr(matrix, "format", "other")
+
+
+def _whole_columns(matrix: Any, columns: np.ndarray | None) -> Any:
+    if columns is not None or not sparse.issparse(matrix):
+        matrix = matrix[:, slice(None) if columns is None else columns]
+    return matrix.compute() if hasattr(matrix, "dask") else matrix
 
 
 def _values_per_cell(matrix: Any) -> float:

@@ -5,6 +5,7 @@ How work is cut into pieces must never depend on the number of workers, so that 
 
 import pickle
 import warnings
+from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -23,6 +24,7 @@ from threadpoolctl import ThreadpoolController
 Outcome = TypeVar("Outcome")
 
 SECONDS_BEFORE_PROGRESS = 2.0
+MOST_AHEAD = 4
 
 _N_JOBS = ContextVar("n_jobs", default=1)
 _SHOW_PROGRESS = ContextVar("show_progress", default=False)
@@ -55,12 +57,24 @@ def in_threads(function: Callable[..., Outcome], *items: Collection[Any], label:
     """Return `map(function, *items)`, with a progress bar if it has a `label`. Calls within are not spread further."""
     total = len(items[0])
     if (count := min(n_threads(), total)) <= 1:
-        return list(tracked(map(function, *items), total, label=label))
-    pool = ThreadPoolExecutor(count, initializer=_N_JOBS.set, initargs=(1,))
-    try:
-        return list(tracked(pool.map(function, *items), total, label=label))
-    finally:
-        pool.shutdown(cancel_futures=True)
+        return list(tracked(map(function, *items), total, label))
+    with _pool(count) as pool:
+        return list(tracked(pool.map(function, *items), total, label))
+
+
+def made_ahead(function: Callable[[Any], Outcome], items: Sequence[Any]) -> Iterator[Outcome]:
+    """Yield `map(function, items)`, while threads make the next few. For outcomes too large to hold all at once."""
+    if (count := min(n_threads(), len(items), MOST_AHEAD)) <= 1:
+        yield from map(function, items)
+        return
+    with _pool(count) as pool:
+        waiting = deque(pool.submit(function, item) for item in items[:count])
+        for item in items[count:]:
+            outcome = waiting.popleft().result()
+            waiting.append(pool.submit(function, item))
+            yield outcome
+        while waiting:
+            yield waiting.popleft().result()
 
 
 def run_tasks(task: Callable[..., Outcome], items: Sequence[Any], *shared: Any, label: str = "") -> list[Outcome]:
@@ -111,6 +125,15 @@ def stream(seed: int, *key: int) -> np.random.Generator:
 def dask_client() -> Any:
     """Return the client of the Dask cluster that joblib is set to use, or None."""
     return getattr(get_active_backend()[0], "client", None)
+
+
+@contextmanager
+def _pool(count: int) -> Iterator[ThreadPoolExecutor]:
+    pool = ThreadPoolExecutor(count, initializer=_N_JOBS.set, initargs=(1,))
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 @cache

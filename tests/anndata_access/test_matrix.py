@@ -18,6 +18,7 @@ FORMS = {
     "csc": sparse.csc_array,
     "dask": lambda values: da.from_array(values, chunks=(25, 40)),
     "dask of csr": lambda values: da.from_array(values, chunks=(25, -1)).map_blocks(sparse.csr_matrix),
+    "dask of csc": lambda values: da.from_array(values, chunks=(-1, 25)).map_blocks(sparse.csc_matrix),
 }
 
 
