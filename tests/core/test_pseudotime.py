@@ -26,7 +26,7 @@ def test_graphs_are_mutual_neighbours_and_a_spanning_tree():
     points = np.random.default_rng(0).normal(size=(120, 4)) / 2
     points[:40] += 3
     distances = cdist(points, points)
-    for graph in resampled_graphs(points, [6] * 3, np.random.default_rng(1)):
+    for graph in resampled_graphs(points, 6, 3, np.random.default_rng(1)):
         nodes = np.flatnonzero(graph.is_node)
         assert len(nodes) == 72
         np.testing.assert_array_equal(graph.near, nodes[distances[:, nodes].argsort(axis=1)[:, :6]])

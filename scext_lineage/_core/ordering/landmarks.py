@@ -93,10 +93,8 @@ def place_landmarks(points: np.ndarray, seed: int = 0, kinds: Sequence[np.ndarra
 
     count = int(np.clip(NODES_IN_ALL_GRAPHS // len(cells), *GRAPHS))
     balanced = axes.project(points[cells], balance)
-    # Few neighbours follow thin branches, and many average across a wide cloud.
-    graphs = resampled_graphs(
-        balanced, [max(k // 2, min(k, 3))] * (count // 2) + [k] * (count // 2), rng, like_doublets(balanced, rng)
-    )
+    # Half the usual neighbours follow thin branches, and the ensemble does the averaging.
+    graphs = resampled_graphs(balanced, max(k // 2, min(k, 3)), count, rng, like_doublets(balanced, rng))
     return Landmarks(points, cells, graphs, axes, balance, denoising)
 
 

@@ -1,6 +1,5 @@
 """Connected neighbour graphs, each on a random part of a few points."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -47,18 +46,18 @@ def neighbor_count(n_points: int) -> int:
 
 
 def resampled_graphs(
-    points: np.ndarray, ks: Sequence[int], rng: np.random.Generator, doubtful: np.ndarray | None = None
+    points: np.ndarray, k: int, count: int, rng: np.random.Generator, doubtful: np.ndarray | None = None
 ) -> list[ResampledGraph]:
     """Link mutual neighbours, which leaves out the stray cells that would join stages by a short cut.
 
-    There is a graph for each number of neighbours in `ks`. Most of them leave out the `doubtful` points.
+    Most of the `count` graphs leave out the `doubtful` points.
     All pairs of points are compared, so keep them to a few thousand, centred and of about unit length.
     """
     size = len(points)
     distances = _pairwise(points)
-    candidates = smallest_in_rows(distances, min(2 * max(ks) + 10, size))
+    candidates = smallest_in_rows(distances, min(2 * k + 10, size))
 
-    def link(k: int, is_node: np.ndarray) -> ResampledGraph:
+    def link(is_node: np.ndarray) -> ResampledGraph:
         near, mutual = np.full((size, k), is_node.argmax()), np.zeros((size, k), bool)
         _nearest_nodes(distances, candidates, is_node, near, mutual, np.zeros(size, np.float32))
         parent, child = spanning_edges(distances, is_node).T
@@ -68,10 +67,10 @@ def resampled_graphs(
         lengths = Graph(np.searchsorted(rows, np.arange(size + 1)), columns, distances[rows, columns].astype(float))
         return ResampledGraph(is_node, lengths, near, mutual)
 
-    nodes = np.array([rng.permutation(size) < np.ceil(KEPT_SHARE * size) for _ in ks])
+    nodes = np.array([rng.permutation(size) < np.ceil(KEPT_SHARE * size) for _ in range(count)])
     if doubtful is not None:
-        nodes[np.arange(len(ks)) % TRUSTING_ONE_IN > 0] &= ~doubtful
-    return in_threads(link, ks, nodes)
+        nodes[np.arange(count) % TRUSTING_ONE_IN > 0] &= ~doubtful
+    return in_threads(link, nodes)
 
 
 def _pairwise(points: np.ndarray) -> np.ndarray:

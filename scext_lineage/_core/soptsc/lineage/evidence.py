@@ -59,7 +59,7 @@ def sampled_evidence(
     points, labels = points[distinct], labels[distinct]
     sizes, by_group = np.bincount(labels), members(labels)
     k = min(neighbor_count(len(labels)), max(int(KEPT_SHARE * quota), 3))
-    graphs = resampled_graphs(points, [k] * int(np.clip(SEARCHED_GROUPS // len(groups), 1, MOST_GRAPHS)), rng)
+    graphs = resampled_graphs(points, k, int(np.clip(SEARCHED_GROUPS // len(groups), 1, MOST_GRAPHS)), rng)
     purity = np.mean([(labels[graph.near] == labels[:, None]).mean(axis=1) for graph in graphs], axis=0)
     settled = purity >= STRAY_PURITY * (np.bincount(labels, purity) / sizes)[labels]
 
