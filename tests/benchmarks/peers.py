@@ -11,6 +11,7 @@ ENVIRONMENTS = {
     "scanpy": (MODERN, "scanpy igraph"),
     "liana": (MODERN, "liana anndata<0.14"),
     "palantir": (MODERN, "palantir anndata<0.14"),
+    "cellrank": (MODERN, "cellrank anndata<0.14"),
     "scfates": (MODERN, "scFates scanpy<1.13 anndata<0.14"),
     "tradeseq": (MODERN, "tradeseq-python==1.13.12"),  # builds pycairo, which needs Cairo's headers
     "pcreode": (

@@ -24,6 +24,7 @@ PATIENCE = 240
 PEER_OF = dict.fromkeys(
     ("scanpy_clusters", "scanpy_lineage", "scanpy_route", "scanpy_pipeline", "pynndescent"), "scanpy"
 )
+PEER_OF |= {"cellrank": "cellrank"}
 PEER_OF |= {"liana": "liana", "palantir": "palantir", "scfates": "scfates", "original_pcreode": "pcreode"}
 SCANPY = {"pcreode": "scanpy_route", "cluster": "scanpy_clusters", "lineage": "scanpy_lineage"}
 SIZES = (3000, 10_000, 30_000, 100_000)
@@ -53,7 +54,9 @@ def timed(workload, source, repeats=0, threads=THREADS, **variables):
 
 @cache
 def warm(workload, source, threads=THREADS):
-    repeats = 0 if workload in ("palantir", "scfates") else 2 if workload in PEER_OF or source[1] > 100_000 else 5
+    repeats = (
+        0 if workload in ("palantir", "cellrank", "scfates") else 2 if workload in PEER_OF or source[1] > 100_000 else 5
+    )
     return timed(workload, source, repeats, threads)
 
 
@@ -77,6 +80,16 @@ def trajectories():
     """These peers are too slow to call twice, so their time includes their import."""
     sources, peers = [(tree, 30_000), (tree, 100_000)], ("palantir", "scfates")
     return [row for own in sources for row in against(warm("pcreode", own), [warm(peer, own) for peer in peers])]
+
+
+def fates():
+    """The tree with its fates. At 3,000 cells the peers are called twice, so that their imports do not count.
+
+    Without PETSc, CellRank decomposes a dense matrix of cells by cells, which rules it out at 100,000.
+    """
+    small, large = (tree, 3000), (tree, 100_000)
+    rows = against(warm("pcreode", small), [timed(peer, small, 1) for peer in ("palantir", "cellrank")])
+    return rows + against(warm("pcreode", large), [warm("palantir", large)])
 
 
 def signaling():
@@ -158,4 +171,4 @@ def plot():
 
 if __name__ == "__main__":
     timed("pipeline", (tree, 3000))  # compiles the kernels
-    run(original, scanpy, trajectories, signaling, new_process, importing, million, threads, neighbors, plot)
+    run(original, scanpy, trajectories, fates, signaling, new_process, importing, million, threads, neighbors, plot)

@@ -82,6 +82,18 @@ def palantir(adata):
     palantir.core.run_palantir(adata, adata.obs_names[adata.uns["iroot"]])
 
 
+def cellrank(adata):
+    """The route without velocity, as in its tutorial on pseudotime."""
+    import cellrank as cr
+    import scanpy as sc
+
+    sc.pp.neighbors(adata)
+    sc.tl.diffmap(adata)
+    sc.tl.dpt(adata)
+    estimator = cr.estimators.GPCCA(cr.kernels.PseudotimeKernel(adata, "dpt_pseudotime").compute_transition_matrix())
+    estimator.fit(n_states=[3, 12]).predict_terminal_states().compute_fate_probabilities()
+
+
 def scfates(adata):
     import scFates as scf
 
@@ -129,7 +141,8 @@ WORKLOADS = {
     function.__name__: function
     for function in (
         *(pcreode, cluster, lineage, signaling, pipeline, own_neighbors),
-        *(scanpy_clusters, scanpy_lineage, scanpy_route, scanpy_pipeline, palantir, scfates, liana, pynndescent),
+        *(scanpy_clusters, scanpy_lineage, scanpy_route, scanpy_pipeline, liana, pynndescent),
+        *(palantir, cellrank, scfates),
     )
 } | {
     "signaling_with_targets": lambda adata: signaling(adata, "targeted"),
