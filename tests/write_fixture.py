@@ -11,4 +11,4 @@ from scext_lineage._anndata.store import FORMAT_VERSION
 if __name__ == "__main__":
     with ad.settings.override(allow_write_nullable_strings=True):
         path = Path(__file__).parent / "data" / f"format_{FORMAT_VERSION}.h5ad"
-        run_tools(sl.datasets.simulate(400, n_genes=200)).write_h5ad(path, compression="gzip")
+        run_tools(sl.datasets.simulate(200, n_genes=100)).write_h5ad(path)

@@ -21,10 +21,10 @@ def present_tables(entry: Entry, *, follow_groups: bool) -> tuple[pd.DataFrame, 
     edit = entry.followed(f"{entry.key}_branch")
     shown = np.array(list(edit.names.values()), object)
     chosen = shown != np.array(list(edit.names), object)
+    before, after = (branch_names(tree, own, last, of_groups=of_groups) for own in (stored_names, names))
     if not of_groups:  # an end is then known by its branch
         names[last[chosen & is_end]] = shown[chosen & is_end]
         names[last[is_end]] = distinct(list(names[last[is_end]]))
-    before, after = (branch_names(tree, own, last, of_groups=of_groups) for own in (stored_names, names))
     branch = np.array(distinct(list(np.where(chosen | (before == after), shown, after))), object)
 
     parent = pd.Index(branches["branch"].to_list()).get_indexer(branches["parent"].to_list())

@@ -88,6 +88,8 @@ def loops(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
 def fates(adata: AnnData, *, groupby: str | None = None, key: str | None = None) -> pd.DataFrame:
     """Return each cell's probability of reaching each end state.
 
+    A cell that the tree does not reach has the same for all. See :doc:`/methods/trajectory`.
+
     Parameters
     ----------
     adata

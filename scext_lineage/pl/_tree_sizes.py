@@ -60,7 +60,7 @@ def limits(tree: Drawing, size: np.ndarray) -> np.ndarray:
 
 def _layout_size(tree: Drawing) -> tuple[float, float]:
     """Return the points between the outermost nodes of a layout. Few rows get more room each."""
-    (columns, rows), largest = np.ptp(tree.positions, axis=0), tree.diameters.max()
+    columns, rows, largest = np.ptp(tree.positions[:, 0]), np.sum(tree.n_children == 0) - 1, tree.diameters.max()
     if not tree.of_groups:
         return float(np.clip(220 + 12 * rows, 240, 520)), rows * max(largest + 3, 13 + 120 / (rows + 1))
     inner = np.flatnonzero(tree.n_children)

@@ -12,8 +12,9 @@ from pipeline import all_tables, assert_same_tables, draw_all, run_tools
 from scipy import sparse
 
 import scext_lineage as sl
+from scext_lineage._anndata.store import FORMAT_VERSION
 
-FORMAT_1 = Path(__file__).parents[1] / "data" / "format_1.h5ad"
+FIXTURES = Path(__file__).parents[1] / "data"
 pytestmark = pytest.mark.filterwarnings("ignore:.*[Zz]arr")
 
 
@@ -36,8 +37,10 @@ def test_a_file_opens_without_this_package(analysed, tmp_path):
     assert set(printed.split()) == set(analysed.uns)
 
 
-def test_format_version_1_opens_whole():
-    adata = ad.read_h5ad(FORMAT_1)
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_each_format_version_opens_whole(version):
+    adata = ad.read_h5ad(FIXTURES / f"format_{version}.h5ad")
+    assert adata.uns["pcreode"]["format_version"] == version
     tables = all_tables(adata)
     assert sorted(tables["fates"]) == ["Alpha", "Beta", "Gamma"]
     assert set(map(tuple, tables["lineage"][["source", "target"]].to_numpy())) == set(

@@ -7,6 +7,7 @@ from anndata import AnnData
 from scext_lineage._anndata.regrouping import regrouping
 from scext_lineage._anndata.store import Result, stored
 from scext_lineage._core.pcreode.density import Thresholds, keep_probability
+from scext_lineage._core.trajectory.fates import entropy
 
 
 def from_version_1(adata: AnnData, result: Result) -> None:
@@ -24,6 +25,8 @@ def from_version_1(adata: AnnData, result: Result) -> None:
         result.obs[f"{key}_keep"] = keep_probability(density, Thresholds(**entry["thresholds"]))
     entry["positions"] = ensemble["position"][ensemble["run"] == entry["run"]][entry["order"]]
     entry["nodes"] = nodes.assign(n_cells=np.bincount(node + 1, minlength=len(nodes) + 1)[1:])
+
+    result.obs[f"{key}_entropy"] = entropy(np.asarray(stored(adata, "obsm", f"{key}_fates")))
 
     # Only the branch column, which may have been renamed, says on which side of a fork its cells lie.
     names = pd.Index(entry["branches"]["branch"].to_list())
