@@ -17,7 +17,7 @@ AIMED_RECALL, LEAST_RECALL = 0.93, 0.915
 DESCENT_COMPARISONS = 100_000
 """pynndescent spends on a point about as long as this many comparisons of the quick search take."""
 COMPILING_COMPARISONS = 2.5e10
-"""And about as long as this many on compiling, in every process."""
+"""And about as long as this many on compiling, the first time."""
 DESCENT_NEIGHBORS = 60
 """In many dimensions it finds the nearest few only if it keeps track of far more."""
 
