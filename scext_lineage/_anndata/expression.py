@@ -84,11 +84,11 @@ def expression(
         raise ValueError("`use_raw=True`, but `adata.raw` is empty. Leave `use_raw` out.")
     if layer is not None and layer not in adata.layers:
         raise KeyError(f"There is no layer {layer!r}. {suggestion(layer, filter(None, adata.layers))}")
-    if use_raw is not None or layer is not None or not _has_genes(adata.raw):
+    if use_raw is not None or layer is not None or not has_genes(adata.raw):
         return _named(adata, layer, bool(use_raw), gene_symbols)
     raw = _named(adata, None, True, gene_symbols)
     named = gene_symbols in adata.raw.var or gene_names.raw_var_names(adata) is not None
-    if not _has_genes(adata) or (named and raw.scale == "log"):
+    if not has_genes(adata) or (named and raw.scale == "log"):
         return raw
     own = _named(adata, None, False, gene_symbols)
     return own if not named or UNFITNESS[own.scale] < UNFITNESS[raw.scale] else raw
@@ -96,7 +96,7 @@ def expression(
 
 def has_expression(adata: AnnData) -> bool:
     """Tell whether `X` or `raw` holds any genes."""
-    return _has_genes(adata) or _has_genes(adata.raw)
+    return has_genes(adata) or has_genes(adata.raw)
 
 
 def gene_mask(adata: AnnData, mask_var: str | np.ndarray | None, source: Expression) -> np.ndarray | None:
@@ -123,15 +123,21 @@ def boolean_mask(table: pd.DataFrame, mask: str | np.ndarray, option: str) -> np
 
 
 def _raw_mask(adata: AnnData, mask: str | np.ndarray) -> np.ndarray:
-    if mask not in adata.var and mask in adata.raw.var if isinstance(mask, str) else len(mask) == adata.raw.n_vars:
-        return boolean_mask(adata.raw.var, mask, "mask_var")
-    keep = gene_names.names_of_raw(adata, None).genes.isin(adata.var_names[boolean_mask(adata.var, mask, "mask_var")])
+    """Let `var` decide for the genes that it has, since a column in both may have been edited there."""
+    keep = np.zeros(adata.raw.n_vars, bool)
+    if mask in adata.raw.var if isinstance(mask, str) else len(mask) == adata.raw.n_vars != adata.n_vars:
+        keep = boolean_mask(adata.raw.var, mask, "mask_var")
+        if not isinstance(mask, str) or mask not in adata.var:
+            return keep
+    genes, chosen = gene_names.names_of_raw(adata, None).genes, boolean_mask(adata.var, mask, "mask_var")
+    keep = np.where(genes.isin(adata.var_names), genes.isin(adata.var_names[chosen]), keep)
     if not keep.any():
         raise ValueError("adata.raw has none of the genes that `mask_var` keeps. Pass `use_raw=False`.")
     return keep
 
 
-def _has_genes(holder: Any) -> bool:
+def has_genes(holder: Any) -> bool:
+    """Tell whether an AnnData, or its `raw`, has an `X` with any columns."""
     if holder is None or holder.n_vars == 0:
         return False
     return "X" in holder.file if getattr(holder, "isbacked", False) else holder.X is not None
@@ -140,7 +146,7 @@ def _has_genes(holder: Any) -> bool:
 def _named(adata: AnnData, layer: str | None, use_raw: bool, gene_symbols: str | None) -> Expression:
     holder = adata.raw if use_raw else adata
     name = "raw.X" if use_raw else "X" if layer is None else f"layers[{layer!r}]"
-    if not (_has_genes(holder) if layer is None else adata.n_vars):
+    if not (has_genes(holder) if layer is None else adata.n_vars):
         raise ValueError(f"adata.{name} holds no genes. Name the matrix that does with `layer` or `use_raw`.")
     names = (gene_names.names_of_raw if use_raw else gene_names.names_of_x)(adata, gene_symbols)
     options = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols}

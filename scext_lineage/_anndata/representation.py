@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from scext_lineage._anndata.expression import Expression, expression, gene_mask, has_expression
+from scext_lineage._anndata.expression import Expression, expression, gene_mask, has_genes
 from scext_lineage._anndata.gene_names import acquisition_channels
 from scext_lineage._anndata.graphs import graph_params
 from scext_lineage._anndata.matrix import Block, stored_values
@@ -67,7 +67,7 @@ def representation(
         entry = adata.uns.get(neighbors_key or "neighbors")
         if isinstance(entry, Mapping) and "representation" in entry and n_pcs is None:
             return recorded_representation(adata, entry["representation"], cells)
-        use_rep, n_pcs = _default(adata, neighbors_key, n_pcs)
+        use_rep, n_pcs, layer = _default(adata, neighbors_key, n_pcs)
     if use_rep is None or use_rep == "X":
         source = _gene_source(adata, layer, use_raw, as_given=use_rep == "X")
         if mask_var is None and use_rep is None and "highly_variable" in adata.var:
@@ -116,12 +116,12 @@ def embedding(adata: AnnData, key: str) -> np.ndarray:
     return points.reshape(len(points), -1)
 
 
-def _diffusion_coordinates(adata: AnnData) -> np.ndarray:
+def _diffusion_coordinates(adata: AnnData, components: np.ndarray, key: str) -> np.ndarray:
     """Scale scanpy's unit-length diffusion components as diffusion pseudotime does, without the steady state."""
-    components = embedding(adata, "X_diffmap")
-    if len(adata.uns.get("diffmap_evals", ())) != components.shape[1]:
-        raise ValueError("obsm['X_diffmap'] needs its eigenvalues in uns['diffmap_evals']. Run `sc.tl.diffmap` again.")
-    eigenvalues = np.asarray(adata.uns["diffmap_evals"], np.float64)
+    stored = adata.uns.get(key, adata.uns.get("diffmap_evals", ()))
+    eigenvalues = np.asarray(stored.get("evals", ()) if isinstance(stored, Mapping) else stored, np.float64)
+    if len(eigenvalues) != components.shape[1]:
+        raise ValueError(f"obsm[{key!r}] needs its eigenvalues, which uns lacks. Run `sc.tl.diffmap` again.")
     # Each separate population has an eigenvalue of 1, which would put it infinitely far away.
     mixing = eigenvalues[eigenvalues < 1 - 1e-5]
     eigenvalues = np.minimum(eigenvalues, mixing.max() if len(mixing) else 0.5)
@@ -133,25 +133,26 @@ def _obsm_key(adata: AnnData, key: object) -> str | None:
     return next((name for name in names if name in adata.obsm), None)
 
 
-def _default(adata: AnnData, neighbors_key: str | None, n_pcs: int | None) -> tuple[str | None, int | None]:
-    """Return `use_rep` and `n_pcs` as `sc.pp.neighbors` understood them. No `use_rep` means that nothing is stored."""
-    params, pca = graph_params(adata, neighbors_key or "neighbors"), _obsm_key(adata, "pca")
-    named, width = params.get("use_rep"), params.get("n_pcs")
+def _default(adata: AnnData, neighbors_key: str | None, n_pcs: int | None) -> tuple[str | None, int | None, str | None]:
+    """Return `use_rep`, `n_pcs` and `layer` as `sc.pp.neighbors` understood them, or else for the stored PCA."""
+    params, pca = graph_params(adata, neighbors_key or "neighbors"), _obsm_key(adata, "X_pca")
+    layer = params["layer"] if params.get("layer", "") in adata.layers else None
+    named, width = params.get("use_rep", layer and "X"), params.get("n_pcs")
     key = pca if named is None else _obsm_key(adata, named)
     # scanpy takes a small panel as it is. Components that outnumber the genes show that it was cut down since.
     is_panel = adata.n_vars <= LARGEST_PANEL and (pca is None or adata.obsm[pca].shape[1] <= adata.n_vars)
     if named == "X" or (named is None and (width == 0 or (is_panel and params.get("method") in ("umap", "gauss")))):
-        if has_expression(adata) and adata.n_vars and not _is_too_large(adata.n_obs, adata.n_vars):
-            return "X", n_pcs
+        if (layer or has_genes(adata)) and not _is_too_large(adata.n_obs, adata.n_vars):
+            return "X", n_pcs, layer
         key, width = pca, None
     elif key is None and named is not None:
         messages.warn(f"The neighbours were built on obsm[{named!r}], which is gone. Using principal components.")
         key, width = pca, None
     if key is None or (key == pca and _holds_acquisition(adata)):
-        return None, n_pcs
+        return None, n_pcs, None
     if n_pcs is None and isinstance(width, int | float) and 0 < width < np.prod(adata.obsm[key].shape[1:]):
         n_pcs = int(width)
-    return key, n_pcs
+    return key, n_pcs, None
 
 
 def _holds_acquisition(adata: AnnData) -> bool:
@@ -168,7 +169,7 @@ def _is_too_large(n_cells: int, n_genes: int) -> bool:
 def _from_obsm(adata: AnnData, use_rep: str, cells: np.ndarray | None, n_pcs: int | None) -> Representation:
     points, key = embedding(adata, use_rep), _obsm_key(adata, use_rep)
     if key in ("X_diffmap", "diffmap"):
-        points = _diffusion_coordinates(adata)
+        points = _diffusion_coordinates(adata, points, key)
         n_pcs = None if n_pcs == adata.obsm[key].shape[1] else n_pcs
     if n_pcs is not None and n_pcs > points.shape[1]:
         raise ValueError(f"`n_pcs={n_pcs}`, but obsm[{key!r}] has only {points.shape[1]} columns. Lower `n_pcs`.")
@@ -185,7 +186,7 @@ def _gene_source(adata: AnnData, layer: str | None, use_raw: bool | None, *, as_
         source = expression(adata, layer=layer, use_raw=bool(use_raw))
     else:
         source = expression(adata)
-        if source.name == "raw.X" and adata.n_vars and adata.X is not None:
+        if source.name == "raw.X" and has_genes(adata):
             own = expression(adata, use_raw=False)
             source = source if holds_raw_counts(own) else own
     if not as_given and holds_raw_counts(source):

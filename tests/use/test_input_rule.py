@@ -4,6 +4,7 @@ import inspect
 import io
 import logging
 import re
+import warnings
 from types import SimpleNamespace
 
 import anndata as ad
@@ -15,7 +16,7 @@ from pipeline import PAIRS, ROOT, all_tables, assert_same_tables, run_tools
 from scipy import sparse
 
 import scext_lineage as sl
-from scext_lineage._anndata.expression import expression
+from scext_lineage._anndata.expression import expression, gene_mask
 from scext_lineage._anndata.graphs import stored_graph
 from scext_lineage._anndata.representation import recorded_representation, representation
 from scext_lineage._text import messages
@@ -99,6 +100,13 @@ class TestExpression:
         edit(small)
         assert_same_tables(all_tables(run_tools(small)), all_tables(analysed))
 
+    def test_a_mask_follows_var_where_it_can_and_raw_elsewhere(self, small):
+        small.var["wanted"] = np.isin(np.arange(200), [1, 150])
+        small.raw = small.copy()
+        adata = small[:, :100].copy()
+        adata.var["wanted"] = np.arange(100) == 2
+        assert list(gene_mask(adata, "wanted", expression(adata))) == [2, 150]
+
     def test_an_option_overrules_the_choice(self, small):
         counts_in_raw(small)
         assert expression(small, use_raw=True).scale == "counts"
@@ -142,10 +150,27 @@ class TestCoordinates:
     def test_the_default_has_the_distances_of_scanpys_graph(self, small, n_genes, options):
         adata = ad.AnnData(small.X[:, :n_genes].toarray())
         sc.pp.pca(adata, n_comps=10)
-        sc.pp.neighbors(adata, method="gauss", **options)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*use_rep")  # scanpy 1.13 prefers `use`, which it stores alike
+            sc.pp.neighbors(adata, method="gauss", **options)
         points, edges = representation(adata).points, adata.obsp["distances"].tocoo()
         lengths = np.linalg.norm(points[edges.row] - points[edges.col], axis=1)
         np.testing.assert_allclose(lengths, edges.data, atol=0.01)
+
+    def test_neighbours_of_a_layer_are_followed(self, small):
+        small.layers["other"] = 2 * small.X
+        small.uns["neighbors"] = {"params": {"method": "umap", "layer": "other"}}
+        np.testing.assert_array_equal(representation(small).points, small.layers["other"].toarray())
+
+    def test_a_diffusion_map_is_scaled_alike_under_either_name(self, small):
+        sc.pp.neighbors(small, method="gauss")
+        sc.tl.diffmap(small)
+        expected = representation(small, use_rep="X_diffmap").points
+        small.obsm["diffmap"], small.uns["diffmap"] = (
+            small.obsm.pop("X_diffmap"),
+            {"evals": small.uns.pop("diffmap_evals")},
+        )
+        np.testing.assert_array_equal(representation(small, use_rep="diffmap").points, expected)
 
     @pytest.mark.parametrize("options", [{"use_rep": "X"}, {"n_pcs": 0}])
     def test_x_means_the_genes(self, small, options):
