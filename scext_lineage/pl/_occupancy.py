@@ -1,11 +1,24 @@
 """Each sample's share of cells on each branch."""
 
+from typing import Any
+
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 
 from scext_lineage.get import _occupancy
-from scext_lineage.pl._style import Palette, category_colors, category_legend, finish, panels, plain
+from scext_lineage.pl._style import (
+    Palette,
+    category_colors,
+    figure_legend,
+    finish,
+    panels,
+    plain,
+    text_width,
+)
+
+BRANCHES_PER_PANEL = 25
 
 
 def branch_occupancy(
@@ -57,10 +70,27 @@ def branch_occupancy(
     table = _occupancy.branch_occupancy(adata, sample, condition, key=key)
     branches, conditions = list(table["branch"].cat.categories), list(table["condition"].cat.categories)
     colors = category_colors(adata, condition, palette)
-    [panel] = panels(1, ax, size=(5.8, 1.0 + len(branches) * (0.12 + 0.2 * len(conditions))))
-    width = 0.8 / len(conditions)
+    parts = np.array_split(np.array(branches, object), 1 if ax is not None else -(-len(branches) // BRANCHES_PER_PANEL))
+    size = (
+        4.0 + max(text_width(branch, 9) for branch in branches) / 72,
+        1.0 + len(parts[0]) * (0.1 + 0.16 * len(conditions)),
+    )
+    axes = panels(len(parts), ax, size=size, ncols=len(parts))
+    for panel, part in zip(axes, parts, strict=True):
+        _draw(
+            panel, table[table["branch"].isin(part)], list(part), adjusted, {name: colors[name] for name in conditions}
+        )
+        panel.set(xlim=(0, 130 * table["share"].max()), ylim=(len(parts[0]) - 0.5, -0.5))
+    figure_legend(axes, {name: colors[name] for name in conditions}, title=condition, ax=ax)
+    return finish(axes, show, ax=ax)
+
+
+def _draw(
+    panel: Axes, table: pd.DataFrame, branches: list[str], adjusted: dict[Any, float], colors: dict[str, str]
+) -> None:
+    width = 0.8 / len(colors)
     for (branch, name), rows in table.groupby(["branch", "condition"], observed=True):
-        level = branches.index(branch) - 0.4 + (conditions.index(name) + 0.5) * width
+        level = branches.index(branch) - 0.4 + (list(colors).index(name) + 0.5) * width
         percent = 100 * rows["share"].to_numpy()
         offsets = np.linspace(-0.4, 0.4, len(percent) + 2)[1:-1] * width
         panel.barh(level, percent.mean(), 0.9 * width, color=colors[name], alpha=0.35, linewidth=0)
@@ -68,10 +98,7 @@ def branch_occupancy(
         if (branch, name) in adjusted:
             label, end = f"q = {adjusted[branch, name]:.2g}", (percent.max(), level)
             panel.annotate(label, end, (6, 0), textcoords="offset points", va="center", fontsize=8)
-    panel.set_yticks(range(len(branches)), [plain(branch) for branch in branches])
+    panel.set_yticks(range(len(branches)), [plain(branch) for branch in branches], fontsize=9)
     panel.set(xlabel="Share of the sample's cells (%)", ylabel="Branch")
-    panel.set(xlim=(0, 125 * table["share"].max()), ylim=(len(branches) - 0.5, -0.5))
     panel.spines[["top", "right"]].set_visible(False)
     panel.grid(False)
-    category_legend(panel, {name: colors[name] for name in conditions}, title=condition)
-    return finish([panel], show, ax=ax)

@@ -16,7 +16,7 @@ from scext_lineage._anndata.running import whole_number
 from scext_lineage._anndata.trajectory import read_trajectory
 from scext_lineage.get._branch_genes import changing, path_genes
 from scext_lineage.get._trends import gene_trends
-from scext_lineage.pl._style import finish, panels, plain
+from scext_lineage.pl._style import finish, panels, plain, text_width
 from scext_lineage.pl._trends import MOST_PANELS, panel_columns, path_title, time_label
 
 DEFAULT_GENES = 30
@@ -45,7 +45,7 @@ def trend_heatmap(
 
     Each path has a panel, by default with the genes that it shares with other paths above those particular to it.
     A gene's colours run from its lowest to its highest value over all the paths drawn, so a gene that only one path
-    switches on stays dark on the others.
+    switches on stays dark on the others. A long stretch without cells is pale.
 
     Parameters
     ----------
@@ -94,23 +94,28 @@ def trend_heatmap(
     table = gene_trends(adata, genes, **options)
     names = table["name"].cat.categories
     means = table["mean"].to_numpy().reshape(len(names), len(ends), -1)
-    times = table["pseudotime"].to_numpy().reshape(means.shape)[0]
+    times, gaps = (table[column].to_numpy().reshape(means.shape)[0] for column in ("pseudotime", "gap"))
     low, high = means.min(axis=(1, 2), keepdims=True), means.max(axis=(1, 2), keepdims=True)
     scaled = (means - low) / np.where(np.isclose(low, high, atol=0), np.inf, high - low)
     blocks = [{"": names} if best is None else _blocks(best[best["group"] == end]) for end in ends]
 
     n_rows = max(sum(map(len, own.values())) for own in blocks)
-    size = (2.7 + 0.07 * names.str.len().max(), max(1.1 + 0.14 * n_rows, 2.0) if n_rows <= MOST_LABELS else 6.0)
+    size = (
+        2.7 + text_width(max(names, key=len), 8) / 72,
+        max(1.1 + 0.14 * n_rows, 2.0) if n_rows <= MOST_LABELS else 6.0,
+    )
     cmap = mpl.colormaps.get_cmap(cmap)
-    ncols = len(ends) if len(ends) <= 5 else panel_columns(len(ends)) + (n_rows > FEW_GENES)
-    axes = panels(len(ends), ax, size=size, ncols=ncols)
+    widest = max(5, panel_columns(len(ends)))
+    nrows = -(-len(ends) // widest)
+    axes = panels(len(ends), ax, size=size, ncols=-(-len(ends) // nrows))
     for number, panel in enumerate(axes):
         image = pd.DataFrame(scaled[:, number], names, times[number])
         _draw(panel, {kind: _early_first(image.loc[own]) for kind, own in blocks[number].items()}, cmap)
+        veil = {"color": "white", "alpha": 0.45, "linewidth": 0, "transform": panel.get_xaxis_transform()}
+        panel.fill_between(times[number], 0, 1, where=gaps[number], **veil)
         panel.set_title(plain(path_title(ends[number])), fontsize="medium")
         panel.set_xlabel(time_label(trajectory))
-    shrink = 0.5 / -(-len(axes) // ncols)
-    bar = {"label": "Scaled expression", "ticks": [0, 1], "shrink": shrink, "aspect": 15, "pad": 0.02}
+    bar = {"label": "Scaled expression", "ticks": [0, 1], "shrink": 0.5 / nrows, "aspect": 15, "pad": 0.02}
     axes[0].figure.colorbar(ScalarMappable(Normalize(0, 1), cmap), ax=axes, **bar)
     return finish(axes, show, ax=ax)
 

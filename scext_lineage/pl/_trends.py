@@ -12,7 +12,15 @@ from scext_lineage._anndata.routes import Paths
 from scext_lineage._anndata.running import whole_number
 from scext_lineage._anndata.trajectory import Trajectory, read_trajectory
 from scext_lineage.get import _trends
-from scext_lineage.pl._style import Palette, category_colors, category_legend, finish, palette_colors, panels, plain
+from scext_lineage.pl._style import (
+    Palette,
+    figure_legend,
+    finish,
+    palette_colors,
+    panels,
+    plain,
+)
+from scext_lineage.pl._tree_colors import branch_colors, column_colors
 
 MOST_PANELS = 100
 MOST_BANDS = 12
@@ -111,13 +119,19 @@ def draw_trends(
         )
     ends = list(table["path"].cat.remove_unused_categories().cat.categories)
     if groupby is None:
-        colors = _path_colors(adata, trajectory, ends, palette)
+        own = (
+            branch_colors(trajectory)
+            if palette is None
+            else dict(zip(ends, palette_colors(ends, palette), strict=True))
+        )
+        colors = {end: own[end] for end in ends}
     else:
         drawn = set(table["group"].unique())
-        colors = {name: color for name, color in category_colors(adata, groupby, palette).items() if name in drawn}
+        colors = {name: color for name, color in column_colors(adata, groupby, palette).items() if name in drawn}
     if ncols is None:
         ncols = len(ends) if groupby is not None and 1 < len(ends) <= WIDEST_ROW else panel_columns(len(by_panel))
-    axes = panels(len(by_panel), ax, size=(3.2, 2.6), ncols=whole_number("ncols", ncols, least=1))
+    size = (3.2, 2.6) if len(by_panel) > 3 else (3.6, 3.0)
+    axes = panels(len(by_panel), ax, size=size, ncols=whole_number("ncols", ncols, least=1))
     first_of: dict[str, Axes] = {}
     for panel, ((name, *end), rows) in zip(axes, by_panel, strict=True):
         for label, curve in rows.groupby("path" if groupby is None else "group", observed=True):
@@ -130,7 +144,7 @@ def draw_trends(
         panel.grid(False)
     for panel in axes:
         panel.autoscale_view()
-    category_legend(axes[min(ncols, len(axes)) - 1], colors, title="Path to" if groupby is None else groupby)
+    figure_legend(axes, colors, title="Path to" if groupby is None else groupby, ax=ax)
     return finish(axes, show, ax=ax)
 
 
@@ -147,7 +161,7 @@ def path_title(end: str) -> str:
 def _draw_curve(panel: Axes, curve: pd.DataFrame, color: str, *, band: bool) -> None:
     time, mean, gap = (curve[column].to_numpy() for column in ("pseudotime", "mean", "gap"))
     if band:
-        panel.fill_between(time, curve["lower"], curve["upper"], color=color, alpha=0.2, linewidth=0)
+        panel.fill_between(time, curve["lower"], curve["upper"], where=~gap, color=color, alpha=0.2, linewidth=0)
     panel.plot(time, np.where(gap, np.nan, mean), color=color, linewidth=1.8 if band else 1.1)
     if gap.any():
         panel.plot(time, mean, color=color, linewidth=1.1, linestyle=":")
@@ -156,15 +170,3 @@ def _draw_curve(panel: Axes, curve: pd.DataFrame, color: str, *, band: bool) -> 
 def time_label(trajectory: Trajectory) -> str:
     """Name the pseudotime axis, with a caution where no root was given."""
     return "Pseudotime (direction guessed)" if trajectory.root_guessed else "Pseudotime"
-
-
-def _path_colors(adata: AnnData, trajectory: Trajectory, ends: list[str], palette: Palette) -> dict[str, str]:
-    if palette is not None:
-        return dict(zip(ends, palette_colors(ends, palette), strict=True))
-    params = trajectory.entry["params"]
-    named_by = params.get("name_by", params.get("groupby"))
-    by_group = category_colors(adata, named_by) if named_by in adata.obs else {}
-    if set(ends) <= set(by_group):
-        return {end: by_group[end] for end in ends}
-    by_branch = category_colors(adata, f"{trajectory.key}_branch")
-    return {end: by_branch[trajectory.path(end)[-1]] for end in ends}

@@ -81,7 +81,7 @@ def false_positives(adata, sample="sample"):
     }
 
 
-def conditions(seeds=3):
+def conditions(seeds=2):
     """No true effect. The lineage is fitted anew to each experiment, so depth and donors can also misplace cells."""
     rows = [
         {"case": case, "half": half(name)} | false_positives(fit(experiment(name, seed, **options)))

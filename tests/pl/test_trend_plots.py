@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import anndata as ad
 import numpy as np
 import pytest
@@ -36,7 +38,7 @@ def texts(labels):
 def test_curves_are_the_table_in_the_groups_colours(adata, key):
     adata.uns["cell_type_colors"] = ["#000000", "#111111", "#ff0000", "#00ff00", "#0000ff"]
     ax = sl.pl.gene_trends(adata, "Wnt4", key=key, show=False)
-    assert set(texts(ax.get_legend().get_texts())) == ENDS
+    assert set(texts(ax.figure.legends[0].get_texts())) == ENDS
     [line] = [line for line in ax.lines if line.get_color() == "#0000ff"]
     np.testing.assert_allclose(
         line.get_ydata(), sl.get.gene_trends(adata, "Wnt4", key=key).query("path == 'Gamma'")["mean"]
@@ -83,3 +85,54 @@ def test_refusals_leave_no_empty_figure(adata):
     with pytest.raises(ValueError, match="trend_heatmap"):
         sl.pl.gene_trends(adata, adata.var_names[:101], key="soptsc")
     assert not plt.get_fignums()
+
+
+def test_conditions_have_a_curve_each_in_a_panel_for_each_path(adata, key):
+    adata.uns["condition_colors"] = ["#ff0000", "#0000ff"]
+    axes = {ax.get_title(): ax for ax in sl.pl.gene_trends(adata, "Wnt4", groupby="condition", key=key, show=False)}
+    table = sl.get.gene_trends(adata, "Wnt4", groupby="condition", key=key)
+    [line] = [line for line in axes["Wnt4\nPath to Gamma"].lines if line.get_color() == "#0000ff"]
+    np.testing.assert_allclose(line.get_ydata(), table.query("path == 'Gamma' and group == 'treated'")["mean"])
+    [(_, top)] = {ax.get_ylim() for ax in axes.values()}
+    assert top > table["upper"].max()
+
+
+def test_a_module_is_drawn_as_the_mean_of_its_genes(adata):
+    modules = sl.get.gene_modules(adata, ["Wnt4", "Lgr5", "Id1"], key="soptsc")
+    axes = sl.pl.gene_modules(adata, modules, path="Gamma", key="soptsc", show=False)
+    assert axes[0].get_title() == "Module 0 (1 gene)\nLgr5"
+    adata.obs["mean"] = adata[:, ["Wnt4", "Id1"]].to_df().mean(axis=1)
+    expected = sl.get.gene_trends(adata, "mean", path="Gamma", key="soptsc")
+    np.testing.assert_allclose(axes[1].lines[0].get_ydata(), expected["mean"].mask(expected["gap"]), atol=1e-4)
+
+
+def test_heatmap_sets_particular_genes_below_shared_ones(adata):
+    ax = sl.pl.trend_heatmap(adata, path="Beta", n_genes=8, key="soptsc", show=False)
+    particular = sl.get.path_genes(adata, "Beta", key="soptsc").set_index("names")["particular"]
+    assert list(particular[texts(ax.get_yticklabels())]) == [False] * 4 + [True] * 4
+    assert texts(ax.texts) == ["Shared", "Particular"]
+
+
+def test_a_renamed_type_keeps_its_curve_and_colour(adata):
+    before = sl.pl.gene_trends(adata, "Wnt4", path="Gamma", key="soptsc", show=False).lines[0]
+    adata.obs["cell_type"] = adata.obs["cell_type"].cat.rename_categories({"Gamma": "Goblet"})
+    after = sl.pl.gene_trends(adata, "Wnt4", path="Goblet", key="soptsc", show=False).lines[0]
+    np.testing.assert_array_equal(after.get_ydata(), before.get_ydata())
+    assert after.get_color() == before.get_color()
+
+
+@pytest.mark.parametrize(
+    ("plot", "arguments"),
+    [("gene_trends", ["Wnt4"]), ("trend_heatmap", []), ("branch_occupancy", ["sample", "condition"])],
+)
+def test_long_names_neither_overlap_nor_crush_the_panels(adata, plot, arguments):
+    adata.obs["cell_type"] = adata.obs["cell_type"].cat.rename_categories(
+        lambda name: f"{name} cells of the lower crypt"
+    )
+    axes = np.atleast_1d(getattr(sl.pl, plot)(adata, *arguments, key="soptsc", show=False))
+    figure = axes[0].figure
+    figure.draw_without_rendering()
+    labels = [text for ax in axes for text in (ax.title, *ax.texts)]
+    boxes = [artist.get_window_extent() for artist in (*labels, *figure.legends)]
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+    assert all(2 < ax.bbox.width / figure.dpi < 5 for ax in axes)
