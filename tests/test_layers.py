@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ import scext_lineage as sl
 PACKAGE = Path(sl.__file__).parent
 MAY_IMPORT = {
     "_core": set(),
+    "_text": set(),
     "_resources": set(),
     "_anndata": {"_resources", "_core"},
     "pp": {"_anndata", "_core"},
@@ -46,9 +48,15 @@ def test_core_knows_only_arrays():
 
 
 @pytest.mark.parametrize("layer", MAY_IMPORT)
-def test_nothing_private_is_taken_from_scanpy(layer):
-    theirs = [parts for parts in imported(layer) if parts[0] in ("scanpy", "anndata")]
+def test_nothing_private_is_taken_from_a_library(layer):
+    theirs = [parts for parts in imported(layer) if parts[0] not in ("scext_lineage", "__future__")]
     assert not [parts for parts in theirs if any(part.startswith("_") for part in parts)]
+    assert not [parts for parts in theirs if parts[0] == "numba" and parts[1:2] not in ([], ["extending"])]
+
+
+def test_work_is_spread_in_one_place():
+    pattern = re.compile(r"^ *(from|import) (joblib|concurrent|multiprocessing)\b|prange", re.MULTILINE)
+    assert [path.stem for path in PACKAGE.rglob("*.py") if pattern.search(path.read_text("utf-8"))] == ["parallel"]
 
 
 @pytest.mark.parametrize("function", PUBLIC, ids=lambda function: f"{function.__module__}.{function.__name__}")

@@ -32,7 +32,7 @@ class Representation:
     """Coordinates, and where they came from."""
 
     points: np.ndarray
-    """Finite float32. They may be the user's own: never write to them."""
+    """Finite float32 in C order. They may be the user's own: never write to them."""
     record: dict[str, Any]
     """To store, for `recorded_representation`. Has `use_rep`, a key of obsm or "X", and `n_pcs` if that applies."""
     genes: pd.Index | None = None
@@ -173,7 +173,7 @@ def _from_obsm(adata: AnnData, use_rep: str, cells: np.ndarray | None, n_pcs: in
         n_pcs = None if n_pcs == adata.obsm[key].shape[1] else n_pcs
     if n_pcs is not None and n_pcs > points.shape[1]:
         raise ValueError(f"`n_pcs={n_pcs}`, but obsm[{key!r}] has only {points.shape[1]} columns. Lower `n_pcs`.")
-    points = np.asarray(points[slice(None) if cells is None else cells, :n_pcs], np.float32)
+    points = np.ascontiguousarray(points[slice(None) if cells is None else cells, :n_pcs], np.float32)
     if not np.isfinite([points.min(), points.max()]).all():
         raise ValueError(f"obsm[{key!r}] holds NaN or infinite values. Recompute it, or remove those cells.")
     messages.inform(f"comparing cells in {points.shape[1]} columns of obsm[{key!r}]")

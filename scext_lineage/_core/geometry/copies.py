@@ -1,4 +1,4 @@
-"""Thinning heaps of identical cells, such as empty ones, which would pass for a population without noise."""
+"""Repeated cells, such as empty ones, whose heaps would pass for a population without noise."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,9 @@ import pandas as pd
 from scext_lineage._core.parallel import in_threads, slices, stream
 
 MOST_COPIES = 3
+"""Fewer than any neighbourhood holds, so that no cell has only its copies for neighbours."""
 SAME_PLACE = 1e-4
+"""As a share of the data's spread: above the rounding of float32, and far below any noise."""
 BLOCK_ROWS = 8192
 
 
@@ -22,6 +24,7 @@ class Copies(NamedTuple):
 
     @property
     def exist(self) -> bool:
+        """Whether any row is repeated."""
         return len(self.firsts) < len(self.kinds)
 
 
@@ -38,10 +41,9 @@ def find_copies(points: np.ndarray) -> Copies:
 
 def with_few_copies(points: np.ndarray, cells: np.ndarray, kinds: np.ndarray | int = 0) -> np.ndarray:
     """Return `cells` without the surplus copies of any row of `points`. Cells of different `kinds` are no copies."""
-    drawn = points[cells] - points[cells[0]]
-    hashes = _hashes(drawn, SAME_PLACE * np.abs(drawn).max() or 1.0) + kinds
-    order = np.argsort(hashes, kind="stable")
-    return np.delete(cells, order[MOST_COPIES:][hashes[order[MOST_COPIES:]] == hashes[order[:-MOST_COPIES]]])
+    same = find_copies(points[cells]).kinds + np.int64(len(cells)) * kinds
+    order = np.argsort(same, kind="stable")
+    return np.delete(cells, order[MOST_COPIES:][same[order[MOST_COPIES:]] == same[order[:-MOST_COPIES]]])
 
 
 def _hashes(offsets: np.ndarray, step: float) -> np.ndarray:

@@ -24,7 +24,7 @@ DESCENT_NEIGHBORS = 60
 
 def neighbors(points: np.ndarray, k: int) -> Neighbors:
     """Find each point's `k` nearest other points: exactly among up to `MOST_EXACT`, and else at least nine in ten."""
-    points = np.asarray(points, np.float32)
+    points = np.ascontiguousarray(points, np.float32)  # or each `take` would copy them all
     return _without_self(nearest(points, points, k + 1) if len(points) <= MOST_EXACT else _approximate(points, k + 1))
 
 

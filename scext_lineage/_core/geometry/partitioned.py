@@ -28,8 +28,8 @@ TASK_POINTS = (4096, 65_536)
 FEWEST_TASKS = 8
 
 
-class Groups(NamedTuple):
-    """Groups that lie together have numbers close together."""
+class Buckets(NamedTuple):
+    """Points in groups. Groups that lie together have numbers close together."""
 
     points: np.ndarray
     centres: np.ndarray
@@ -42,7 +42,7 @@ class Groups(NamedTuple):
         return Block.of(self.points.take(names, axis=0), names, self.centres[group])
 
 
-def partition(points: np.ndarray) -> Groups:
+def partition(points: np.ndarray) -> Buckets:
     """Split the points by k-means on a sample."""
     count = max(1, len(points) // GROUP_SIZE)
     sample = points.take(stream(0).choice(len(points), min(SAMPLED_PER_GROUP * count, len(points)), replace=False), 0)
@@ -52,10 +52,10 @@ def partition(points: np.ndarray) -> Groups:
     centres = centres[np.argsort(_regions(centres).home, kind="stable")]
     home = _nearest_centre(centres, points)
     centres, home = centres[np.bincount(home, minlength=len(centres)) > 0], renumbered(home)
-    return Groups(points, centres, home, members(home))
+    return Buckets(points, centres, home, members(home))
 
 
-def reach_needed(groups: Groups, probes: np.ndarray, k: int) -> np.ndarray:
+def reach_needed(groups: Buckets, probes: np.ndarray, k: int) -> np.ndarray:
     """Return the reach at which each of the points `probes` would visit each group."""
     squares = cdist(groups.points[probes], groups.centres, "sqeuclidean")
     needed = np.empty_like(squares)
@@ -68,7 +68,7 @@ def reach_needed(groups: Groups, probes: np.ndarray, k: int) -> np.ndarray:
     return needed
 
 
-def search(groups: Groups, k: int, reach: float) -> Neighbors:
+def search(groups: Buckets, k: int, reach: float) -> Neighbors:
     """Return each point's `k` nearest points, itself among them, in the groups within `reach`."""
     points, found = groups.points, Neighbors.none(len(groups.points), k)
     sizes = np.array([len(own) for own in groups.members])
@@ -122,17 +122,17 @@ def _visits(
     return row, others[column]
 
 
-def _visit(groups: Groups, queries: np.ndarray, visitors: np.ndarray, visited: np.ndarray, found: Neighbors) -> None:
+def _visit(groups: Buckets, queries: np.ndarray, visitors: np.ndarray, visited: np.ndarray, found: Neighbors) -> None:
     for group, pairs in enumerate(members(visited) if len(visited) else ()):
         if len(pairs):
             rows = visitors[pairs].astype(np.intp)
             groups.block(group).enter(queries.take(rows, axis=0), rows, found)
 
 
-def _regions(centres: np.ndarray) -> Groups:
+def _regions(centres: np.ndarray) -> Buckets:
     count = int(np.sqrt(REGIONS_VISITED * len(centres)))  # as many regions to compare as centres within those visited
     labels, means = lloyd(centres, centres[:count], KMEANS_STEPS)
-    return Groups(centres, means, labels, members(labels))
+    return Buckets(centres, means, labels, members(labels))
 
 
 def _nearest_centre(centres: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ import pytest
 from scipy import sparse
 from sklearn.cluster import KMeans
 
+from scext_lineage._core.geometry.copies import with_few_copies
 from scext_lineage._core.geometry.kmeans import kmeans, lloyd
 from scext_lineage._core.geometry.pca import principal_axes
 from scext_lineage._core.geometry.weights import signal_share
@@ -51,3 +52,10 @@ def test_a_rare_remote_kind_gets_a_group_and_identical_points_share_one():
     labels = kmeans(points, 10, rng, power=4).labels
     assert not set(labels[:15]) & set(labels[15:])
     assert not kmeans(np.ones((30, 2), np.float32), 5, rng).labels.any()
+
+
+def test_three_copies_of_each_kind_are_kept_and_a_far_cell_makes_none():
+    points = np.random.default_rng(0).normal(size=(100, 4)).astype(np.float32)
+    points[80:], points[0] = points[80], 1e6
+    kept = with_few_copies(points, np.arange(100), (np.arange(100) >= 90).astype(int))
+    assert list(kept) == [*range(83), 90, 91, 92]
