@@ -1,10 +1,8 @@
 """The paper's procedure beside the authors' pcreode 2.2.2. Needs ../shared.
 
-PCREODE_PYTHON names the Python of an environment with that program; see docs/accuracy.md. Its trees take four minutes,
-and are kept in the folder that PCREODE_TREES names.
+The program's trees take four minutes, and are kept under .benchmark/.
 """
 
-import os
 import subprocess
 import time
 from pathlib import Path
@@ -12,6 +10,7 @@ from pathlib import Path
 import anndata as ad
 import numpy as np
 import pandas as pd
+from peers import FOLDER, python_of
 from scipy import sparse
 from sections import DATA, run
 from sklearn.decomposition import PCA
@@ -35,11 +34,11 @@ def points_of(name):
 
 def their_runs(name, points):
     """The program's trees, its densities with each cell itself counted, and its seconds a run."""
-    folder = Path(os.environ["PCREODE_TREES"]) / name
+    folder = FOLDER / "pcreode-trees" / name
     if not (folder / "seconds.txt").exists():
         folder.mkdir(parents=True, exist_ok=True)
         pd.DataFrame(points).to_csv(folder / "points.csv", index=False)
-        command = [os.environ["PCREODE_PYTHON"], Path(__file__).with_name("pcreode_peer.py"), folder, THEIR_RUNS]
+        command = [python_of("pcreode"), Path(__file__).with_name("pcreode_peer.py"), folder, THEIR_RUNS]
         subprocess.run([*map(str, command), *map(str, SETTINGS[name])], check=True, stdout=subprocess.DEVNULL)
     trees = []
     for number in range(THEIR_RUNS):

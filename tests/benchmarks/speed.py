@@ -24,7 +24,7 @@ PATIENCE = 240
 PEER_OF = dict.fromkeys(
     ("scanpy_clusters", "scanpy_lineage", "scanpy_route", "scanpy_pipeline", "pynndescent"), "scanpy"
 )
-PEER_OF |= {"cellrank": "cellrank"}
+PEER_OF |= {"cellrank": "cellrank", "scanpy_ingest": "scanpy"}
 PEER_OF |= {"liana": "liana", "palantir": "palantir", "scfates": "scfates", "original_pcreode": "pcreode"}
 SCANPY = {"pcreode": "scanpy_route", "cluster": "scanpy_clusters", "lineage": "scanpy_lineage"}
 SIZES = (3000, 10_000, 30_000, 100_000)
@@ -96,6 +96,12 @@ def signaling():
     source = (blood, 35_000)
     calls = ("signaling", "signaling_with_targets")
     return [row for call in calls for row in against(warm(call, source), [warm("liana", source)])]
+
+
+def ingest():
+    """Labels of a reference of 10,000 cells."""
+    sources = [(tree, 100_000), (atlas, 100_000)]
+    return [row for own in sources for row in against(warm("ingest", own), [warm("scanpy_ingest", own)])]
 
 
 def new_process():
@@ -171,4 +177,17 @@ def plot():
 
 if __name__ == "__main__":
     timed("pipeline", (tree, 3000))  # compiles the kernels
-    run(original, scanpy, trajectories, fates, signaling, new_process, importing, million, threads, neighbors, plot)
+    run(
+        original,
+        scanpy,
+        trajectories,
+        fates,
+        signaling,
+        ingest,
+        new_process,
+        importing,
+        million,
+        threads,
+        neighbors,
+        plot,
+    )

@@ -11,6 +11,8 @@ import time
 from pathlib import Path
 
 ORIGINAL_RUNS = 4
+REFERENCE_CELLS = 10_000
+REFERENCE = []
 
 
 def pcreode(adata):
@@ -72,6 +74,19 @@ def scanpy_pipeline(adata):
 
     scanpy_route(adata)
     sc.tl.rank_genes_groups(adata, "leiden")
+
+
+def ingest(adata):
+    import scext_lineage as sl
+
+    sl.tl.ingest(adata, *REFERENCE, obs="label")
+
+
+def scanpy_ingest(adata):
+    """Labels and components only: its default maps the UMAP too, which takes longer."""
+    import scanpy as sc
+
+    sc.tl.ingest(adata, *REFERENCE, obs="label", embedding_method="pca")
 
 
 def palantir(adata):
@@ -145,6 +160,8 @@ WORKLOADS = {
         *(palantir, cellrank, scfates),
     )
 } | {
+    "ingest": ingest,
+    "scanpy_ingest": scanpy_ingest,
     "signaling_with_targets": lambda adata: signaling(adata, "targeted"),
 }
 
@@ -157,6 +174,13 @@ def prepare(name, adata):
         import scext_lineage as sl
 
         sl.tl.soptsc_cluster(adata)
+    elif name.endswith("ingest"):
+        import scanpy as sc
+
+        REFERENCE.append(reference := adata[:REFERENCE_CELLS].copy())
+        if name == "scanpy_ingest":
+            sc.pp.pca(reference)
+            sc.pp.neighbors(reference)
 
 
 def gigabytes(field):
