@@ -119,7 +119,7 @@ def soptsc_lineage(
         elif len(direction.roots) > 1:
             raise ValueError('`flavor="paper"` starts in one cluster. Name one root, or leave `flavor` out.')
         else:
-            lineage = paper_lineage(graph, codes, direction.known_root)
+            lineage = paper_lineage(graph, points, codes, direction.known_root)
         fit, group_of_node = lineage_fit(lineage, points, codes, direction)
 
         root_group = labels[lineage.start]

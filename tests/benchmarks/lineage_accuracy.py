@@ -1,86 +1,125 @@
-"""The lineage's and the pseudotime's accuracy over seeds, and their stability. Needs ../shared."""
+"""The accuracy of pseudotime, of the lineage, and of direction from times or a guess. Needs ../shared."""
 
 from functools import cache
 
 import numpy as np
 import pandas as pd
-import scanpy as sc
+from halves import by_half, half
 from scipy.stats import kendalltau
 from sections import DATA, run, scoreboard
 
 import scext_lineage as sl
 
 board = scoreboard()
-SEEDS = range(10)
-SUBSAMPLES = 10
-
-
-def clustered(section):
-    for name, adata in board.cases(section, DATA, 0):
-        sl.tl.soptsc_cluster(adata)
-        yield name, adata
+SEEDS = range(3)
 
 
 @cache
-def results():
-    scores, edges = [], []
-    for name, adata in clustered("lineage"):
-        truth = {frozenset(edge) for edge in np.asarray(adata.uns["lineage_edges"])}
-        for seed in SEEDS:
-            sl.tl.soptsc_lineage(adata, groupby="label", root=("label", board.root_label(adata)), random_state=seed)
-            found = sl.get.lineage(adata)
-            pairs = found[["source", "target"]].to_numpy()
-            scores.append(("edge F1", name, seed, board.edge_scores(adata, pairs)["edge_f1"]))
-            edges.append(found.assign(right=[frozenset(pair) in truth for pair in pairs]))
-    for name, adata in clustered("pseudotime"):
-        for seed in SEEDS:
-            sl.tl.soptsc_lineage(adata, root=adata.obs_names[board.root_cell(adata)], random_state=seed)
-            scores.append(("tau", name, seed, board.time_scores(adata, adata.obs["soptsc_pseudotime"])["tau"]))
-    return pd.DataFrame(scores, columns=["figure", "set", "seed", "value"]), pd.concat(edges, ignore_index=True)
+def clustered(section):
+    sets = dict(board.cases(section, DATA, 0))
+    for adata in sets.values():
+        sl.tl.soptsc_cluster(adata)
+    return sets
 
 
-def seeds():
-    """Means over the sets, for ten values of `random_state`."""
-    return results()[0].pivot_table("value", "figure", "seed", margins=True, margins_name="mean")[:2]
+def table(rows):
+    return by_half(pd.DataFrame([row for _, row in rows], [name for name, _ in rows]).groupby(level=0).mean())
+
+
+def tau(adata, **options):
+    sl.tl.soptsc_lineage(adata, **options)
+    return board.time_scores(adata, adata.obs["soptsc_pseudotime"])["tau"]
+
+
+def found_edges(adata, **options):
+    sl.tl.soptsc_lineage(adata, groupby="label", **{"root": ("label", board.root_label(adata))} | options)
+    truth, found = {frozenset(edge) for edge in np.asarray(adata.uns["lineage_edges"])}, sl.get.lineage(adata)
+    return found.assign(right=[frozenset(pair) in truth for pair in found[["source", "target"]].to_numpy()])
+
+
+def edge_f1(adata, **options):
+    return board.edge_scores(adata, found_edges(adata, **options)[["source", "target"]].to_numpy(str))["edge_f1"]
+
+
+def pseudotime():
+    """Kendall tau against experimental time: from a root, and from every other time point without a root."""
+    rows = []
+    for name, adata in clustered("pseudotime").items():
+        adata.obs["day"] = board.some_times(adata)
+        ways = {"root": {"root": adata.obs_names[board.root_cell(adata)]}, "times": {"time_key": "day"}}
+        for seed in SEEDS:
+            rows.append((name, {way: tau(adata, random_state=seed, **options) for way, options in ways.items()}))
+    return table(rows)
+
+
+@cache
+def edges_by_seed():
+    sets = clustered("lineage").items()
+    return pd.concat(
+        found_edges(adata, random_state=seed).assign(set=name, seed=seed) for name, adata in sets for seed in SEEDS
+    )
+
+
+def edges():
+    """F1 of the edges between published groups. Both trees span the groups, so it is the share that is right."""
+    return by_half(edges_by_seed().pivot_table("right", "set", "seed").assign(mean=lambda seeds: seeds.mean(axis=1)))
 
 
 def support():
-    """The share of edges that are right, over the same runs."""
-    table = results()[1]
-    bins = pd.cut(table["support"], [0, 0.8, 0.95, 1], include_lowest=True)
-    return table.groupby(bins, observed=True)["right"].agg(["mean", "size"])
+    """The share of edges that are right, and that another seed finds again."""
+    found = edges_by_seed().reset_index(drop=True)
+    found["again"] = (found.groupby(["set", "source", "target"])["seed"].transform("size") - 1) / (len(SEEDS) - 1)
+    kinds = [(found["support"] > 0.8).rename("over 0.8"), found["set"].map(half)]
+    return found.groupby(kinds).agg(edges=("right", "size"), right=("right", "mean"), again=("again", "mean"))
 
 
-def ours(adata, root):
-    sl.tl.soptsc_cluster(adata)
-    sl.tl.soptsc_lineage(adata, root=root)
-    return adata.obs["soptsc_pseudotime"]
+def known_order(adata):
+    if "lineage_edges" not in adata.uns:
+        return adata.obs["time"]
+    parent = {child: before for before, child in np.asarray(adata.uns["lineage_edges"], str)}
+
+    def depth(label):
+        return 1 + depth(parent[label]) if label in parent else 0
+
+    return adata.obs["label"].astype(str).map(depth)
 
 
-def dpt(adata, root):
-    adata.uns["iroot"] = adata.obs_names.get_loc(root)
-    sc.pp.neighbors(adata)
-    sc.tl.diffmap(adata)
-    sc.tl.dpt(adata)
-    return adata.obs["dpt_pseudotime"]
+def guess():
+    """Without a root: tau against the known order, and the share of sets in which it is positive."""
+    rows = []
+    for name, adata in (clustered("pseudotime") | clustered("lineage")).items():
+        sl.tl.soptsc_lineage(adata)
+        found = kendalltau(adata.obs["soptsc_pseudotime"], known_order(adata), nan_policy="omit")[0]
+        rows.append((name, {"tau": found, "right way": found > 0}))
+    return table(rows)
 
 
-def stability():
-    """Kendall tau between the order of all cells and that of 90% of them, with the same root and components."""
-    table = {}
+def with_times():
+    """The tree of the clusters on the branching sets that have sampling times, without them and with them."""
+    rows = {}
+    for name, adata in board.cases("fates", DATA, 0):
+        if "time" in adata.obs:
+            sl.tl.soptsc_cluster(adata)
+            for way, time_key in {"root": None, "root and times": "time"}.items():
+                sl.tl.soptsc_lineage(adata, root=("label", board.root_label(adata)), time_key=time_key)
+                ends = adata.obs_names.get_indexer(sl.get.nodes(adata).query("kind == 'end'")["cell"])
+                scores = board.fate_scores(adata, ends) | board.stretch_scores(adata, adata.obs["soptsc_branch"])
+                rows[way, name] = scores | board.order_scores(adata, adata.obs["soptsc_pseudotime"])
+    return pd.DataFrame(rows).T.groupby(level=0).mean()
+
+
+def paper():
+    """The paper's procedure, on the paper's similarity."""
+    taus, scores = [], []
     for name, adata in board.cases("pseudotime", DATA, 0):
-        root = adata.obs_names[board.root_cell(adata)]
-        adata = board.blind(adata)[:, :2]
-        for method in (ours, dpt):
-            full, rng, taus = method(adata.copy(), root), np.random.default_rng(0), []
-            for _ in range(SUBSAMPLES):
-                kept = (rng.permutation(adata.n_obs) < 0.9 * adata.n_obs) | (adata.obs_names == root)
-                taus.append(kendalltau(full[kept], method(adata[kept].copy(), root))[0])
-            table.setdefault(method.__name__, {})[name] = np.mean(taus)
-    frame = pd.DataFrame(table)
-    frame.loc["mean"] = frame.mean()
-    return frame
+        sl.tl.soptsc_cluster(adata, flavor="paper")
+        taus.append((name, {"tau": tau(adata, root=adata.obs_names[board.root_cell(adata)], flavor="paper")}))
+    for name, adata in board.cases("lineage", DATA, 0):
+        if adata.n_obs <= 4000:
+            sl.tl.soptsc_cluster(adata, flavor="paper")
+            scores.append((name, {"edge F1": edge_f1(adata, flavor="paper")}))
+    return pd.concat([table(taus), table(scores)], axis=1)
 
 
 if __name__ == "__main__":
-    run(seeds, support, stability)
+    run(pseudotime, edges, support, guess, with_times, paper)

@@ -6,6 +6,7 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 from scipy.stats import kendalltau
 
+from scext_lineage._core.ordering.clock import ancestor_links
 from scext_lineage._core.ordering.direction import Direction
 from scext_lineage._core.ordering.landmarks import place_landmarks
 from scext_lineage._core.ordering.pseudotime import pseudotime
@@ -77,3 +78,36 @@ def test_time_is_in_the_unit_interval_and_fixed_by_the_seed(seed, n_cells, n_dim
     assert time[0] == 0
     assert ((time >= 0) & (time <= 1)).all()
     np.testing.assert_array_equal(time, pseudotime(points, FIRST, seed))
+
+
+@pytest.mark.parametrize("distance", [1e2, 1e7])
+def test_a_far_cell_neither_reorders_nor_squeezes_the_others(distance):
+    points, time = spiral(500, 3)
+    found = pseudotime(np.vstack([points, np.full((1, 5), distance, np.float32)]), FIRST)[:-1]
+    assert kendalltau(found, time)[0] > 0.97
+    assert found.max() > 0.9
+
+
+def test_doublets_open_no_short_cut():
+    rng = np.random.default_rng(0)
+    time = np.sort(rng.beta(0.4, 0.4, 1400))
+    curve = np.pad(np.column_stack([np.cos(5 * time), np.sin(5 * time)]), [(0, 0), (0, 8)])
+    points = np.vstack([curve, curve[rng.integers(1400, size=(2, 100))].mean(axis=0)])
+    points = (points + rng.normal(0, 0.1, points.shape)).astype(np.float32)
+    assert kendalltau(pseudotime(points, FIRST)[:1400], time)[0] > 0.8
+
+
+def test_cells_beside_the_root_count_as_early(monkeypatch):
+    rng = np.random.default_rng(0)
+    points = np.vstack([np.zeros(9), rng.normal(size=(800, 9))]).astype(np.float32)
+    points[1:, 0] = rng.uniform(-1, 9, 800)
+    early = points[:, 0] < 3
+    from_front = kendalltau(pseudotime(points, FIRST)[early], points[early, 0])[0]
+    monkeypatch.setattr("scext_lineage._core.ordering.pseudotime.FRONT_DEPTH", -np.inf)
+    assert from_front > kendalltau(pseudotime(points, FIRST)[early], points[early, 0])[0] + 0.01
+
+
+def test_only_populations_without_a_link_to_the_stage_before_get_ancestors():
+    points = np.array([[0, 0], [0, 1], [1, 0], [1, 9], [2, 8], [0.5, 9]], np.float32)
+    links = ancestor_links(points, np.array([0, 0, 1, 1, 2, 3]), np.array([[0, 1], [2, 0], [3, 5]]))
+    assert links.tolist() == [[1, 3], [3, 4], [4, 5]]

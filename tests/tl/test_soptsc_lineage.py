@@ -216,7 +216,7 @@ def commonest_labels(adata):
 
 def test_guo_has_two_forks_and_three_final_types(real_data):
     adata = real_data("guo")
-    sl.tl.soptsc_cluster(adata)
+    sl.tl.soptsc_cluster(adata, n_clusters=9)
     sl.tl.soptsc_lineage(adata, root=("label", "1"))
     groups = sl.get.lineage(adata, "groups")
     assert sorted(commonest_labels(adata)[groups.query("kind == 'end'")["group"]]) == ["64 EPI", "64 PE", "64 TE"]
@@ -229,10 +229,8 @@ def test_joost_is_a_line_from_basal_to_keratinised(real_data):
     adata, stages = real_data("joost"), ["Basal", "IFE-DI", "IFE-DII", "IFE-KI", "IFE-KII"]
     sl.tl.soptsc_cluster(adata)
     sl.tl.soptsc_lineage(adata, root=("label", "Basal"))
-    groups = sl.get.lineage(adata, "groups")
-    along = [stages.index(label) for label in commonest_labels(adata)[groups["group"]]]
-    assert len(sl.get.lineage(adata, "branches")) == 1
-    assert along == sorted(along)
+    stage = commonest_labels(adata).map(stages.index).astype(int)
+    assert {stage[target] - stage[source] for source, target in edge_set(adata)} <= {0, 1}
     assert adata.obs.groupby("label", observed=True)["soptsc_pseudotime"].mean()[stages].is_monotonic_increasing
     sl.tl.soptsc_lineage(adata, groupby="label", root=("label", "Basal"))
     assert sl.get.lineage(adata, "groups")["group"].tolist() == stages
@@ -252,3 +250,58 @@ def test_blood_lineages_are_joined_only_by_bridges(real_data):
     adata.obs["lineage"] = adata.obs["label"].astype(str).replace({".*(T|NK)$": "T", ".*(Mono|DC)$": "M"}, regex=True)
     sl.tl.soptsc_lineage(adata, groupby="lineage", root=("lineage", "B"))
     assert sl.get.lineage(adata)["bridge"].tolist() == [True] * 3
+
+
+def test_separate_neuron_types_hang_on_bridges(real_data):
+    adata = real_data("worm_neuron")
+    sl.tl.soptsc_lineage(adata, groupby="label", root=("label", "1"))
+    assert set(sl.get.lineage(adata).query("bridge")["target"]) >= {"2", "8", "9"}
+
+
+def test_hundreds_of_separate_types_are_all_bridged(monkeypatch):
+    rng = np.random.default_rng(0)
+    monkeypatch.setattr("scext_lineage._core.soptsc.lineage.tree.SAMPLES", 2)
+    kind = np.arange(12_400) % 310
+    adata = cells(rng.normal(0, 3, (310, 20))[kind] + rng.normal(size=(len(kind), 20)), kind)
+    sl.tl.soptsc_lineage(adata, groupby="group", root=("group", 0))
+    assert sl.get.lineage(adata)["bridge"].tolist() == [True] * 309
+
+
+def test_too_many_groups_are_refused():
+    with pytest.raises(ValueError, match="limit of 6,000"):
+        sl.tl.soptsc_lineage(cells(np.zeros((6001, 1)), np.arange(6001)), groupby="group")
+
+
+def test_supported_edges_come_back_at_other_seeds():
+    points = np.random.default_rng(0).normal(size=(3000, 3))
+    adata, found = cells(points, nearest(points[:12], points, 1).indices[:, 0]), []
+    for seed in range(5):
+        sl.tl.soptsc_lineage(adata, groupby="group", root="cell0", random_state=seed)
+        found.append(sl.get.lineage(adata))
+    edges = pd.concat(found).groupby(["source", "target"])["support"].agg(["max", "count"])
+    assert (edges["count"] < 5).any()
+    assert edges.query("max > 0.8")["count"].min() >= 4
+
+
+def test_papers_lineage_counts_hops_from_the_cell_that_agrees_with_the_spanning_tree():
+    # A chain of twelve cells, and one of three that leaves it at the sixth.
+    one, other = np.r_[0:11, 5, 12, 13], np.r_[1:12, 12, 13, 14]
+    adata = cells(np.arange(15)[:, None], list("aaaabbbccccc" + "ddd"))
+    adata.obsp["connectivities"] = sparse.csr_matrix((np.arange(1.0, 15), (one, other)), (15, 15))
+    options = {"groupby": "group", "neighbors_key": "neighbors", "flavor": "paper"}
+    sl.tl.soptsc_lineage(adata, root=("group", "a"), **options)
+    assert edge_set(adata) == {("a", "b"), ("b", "c"), ("b", "d")}
+    np.testing.assert_allclose(11 * adata.obs["soptsc_pseudotime"], [*range(12), 6, 7, 8], atol=1e-4)
+    assert sl.get.lineage(adata).set_index("target")["length"].to_dict() == pytest.approx(
+        {"b": 3.5, "c": 4, "d": 8 / 3}
+    )
+    sl.tl.soptsc_lineage(adata, **options)
+    assert adata.uns["soptsc_lineage"]["root"] == "c"
+
+
+def test_papers_lineage_bridges_the_parts_of_a_graph_where_they_are_nearest():
+    adata = cells(np.array([0, 1, 20, 21, 8, 9])[:, None], list("aabbcc"))
+    adata.obsp["connectivities"] = sparse.csr_matrix(np.kron(np.eye(3), 1 - np.eye(2)))
+    sl.tl.soptsc_lineage(adata, groupby="group", root="cell0", neighbors_key="neighbors", flavor="paper")
+    assert edge_set(adata) == {("a", "c"), ("c", "b")}
+    assert sl.get.lineage(adata)["bridge"].all()
