@@ -6,7 +6,9 @@ from collections.abc import Callable, Collection
 import pandas as pd
 
 from scext_lineage._anndata.expression import Expression
-from scext_lineage._resources.interactions import Interaction, genes_of
+from scext_lineage._resources.interactions import Interaction, genes_of, read_interactions
+from scext_lineage._resources.public import organism_of, public_table
+from scext_lineage._resources.tables import Table
 from scext_lineage._text import messages
 from scext_lineage._text.messages import listed
 
@@ -15,35 +17,47 @@ ENSEMBL = re.compile(r"ENS[A-Z]*G\d+")
 UNIPROT = re.compile(r"[OPQ]\d[A-Z\d]{3}\d$")
 
 
-def scorable(rows: list[Interaction], source: Expression, var: pd.DataFrame) -> tuple[list[Interaction], list[str]]:
+def asked_interactions(pathways: Table | None, targets: Table | None, source: Expression) -> list[Interaction]:
+    """Read the user's pairs, or else the public ones for the genes' species. `targets` replace the public targets."""
+    if pathways is None:
+        pathways = public_table(organism_of(source.genes))
+        pathways = pathways if targets is None else pathways[["pathway", "ligand", "receptor"]]
+    return read_interactions(pathways, targets, set(source.genes))
+
+
+def scorable(rows: list[Interaction], source: Expression, *, own: bool) -> tuple[list[Interaction], list[str]]:
     """Return the pairs that have all of their subunits, without absent targets; and the absent genes."""
     known = set(source.genes)
-    kept = [
-        row._replace(up=tuple(filter(known.__contains__, row.up)), down=tuple(filter(known.__contains__, row.down)))
-        for row in rows
-        if known.issuperset(row.ligand + row.receptor)
-    ]
+    kept = [row for row in rows if known.issuperset(row.ligand + row.receptor)]
     partners = {gene for row in rows for gene in row.ligand + row.receptor}
     n_found = len(partners & known)
     if not kept or n_found * FAR_MORE < len(partners):
-        cause = _other_naming(partners, n_found, known, var)
+        cause = _other_naming(partners, n_found, known, source.var)
         if cause or not kept:
             raise ValueError(
                 f"adata.{source.name} has only {n_found:,} of the table's {len(partners):,} ligand and receptor genes, "
                 f"which make {len(kept):,} whole pairs. {cause or _guess(partners, known)}"
             )
-    wanted = genes_of(rows)
-    targets = {gene for row in rows for gene in row.up + row.down}
-    if targets and (cause := _other_naming(targets, len(targets & known), known, var)):
-        raise ValueError(f"adata.{source.name} has hardly any of the {len(targets):,} target genes. {cause}")
+    wanted, kept = genes_of(rows), with_known_targets(kept, source)
     if missing := [gene for gene in wanted if gene not in known]:
         dropped = len(rows) - len(kept)
-        messages.warn(
+        # No data set has all the genes of a public table.
+        (messages.warn if own else messages.inform)(
             f"{len(missing):,} of the table's {len(wanted):,} genes are not in adata.{source.name}: {listed(missing)}."
             + (f" {dropped:,} of {len(rows):,} pairs lack a subunit and are not scored." if dropped else "")
-            + (" Absent targets are left out." if targets - known else "")
+            + (" Absent targets are left out." if set(missing) - partners else "")
         )
     return kept, missing
+
+
+def with_known_targets(rows: list[Interaction], source: Expression) -> list[Interaction]:
+    """Leave out the targets that the data lack, unless they seem to be there under other names."""
+    known, lists = set(source.genes), {genes for row in rows for genes in row[3:]}
+    targets = set().union(*lists)
+    if targets and (cause := _other_naming(targets, len(targets & known), known, source.var)):
+        raise ValueError(f"adata.{source.name} has hardly any of the {len(targets):,} target genes. {cause}")
+    present = {genes: tuple(filter(known.__contains__, genes)) for genes in lists}
+    return [Interaction(*row[:3], present[row.up], present[row.down]) for row in rows]
 
 
 def _other_naming(wanted: set[str], n_found: int, known: set[str], var: pd.DataFrame) -> str:
@@ -55,7 +69,7 @@ def _other_naming(wanted: set[str], n_found: int, known: set[str], var: pd.DataF
         own, other = ("human", "mouse") if _mostly(wanted, str.isupper) else ("mouse", "human")
         return (
             f"They differ in letter case: the table seems to be for another species ({own}) than the data ({other}). "
-            f"Use a table for the data's species, such as `sl.datasets.pathways({other!r})`."
+            f"Use a table for the data's species, such as `sl.datasets.interactions({other!r})`."
         )
     for name in var.columns:
         if len(wanted.intersection(map(str, var[name].to_numpy()))) > FAR_MORE * n_found:

@@ -7,15 +7,15 @@ import pandas as pd
 
 from scext_lineage._anndata.signaling import Signaling
 from scext_lineage._anndata.trajectory import Trajectory
-from scext_lineage._core.signaling.kinship import group_nodes, kinds
+from scext_lineage._core.signaling.relations import group_nodes, relations
 from scext_lineage._text import messages
 
 
 class Placement(NamedTuple):
-    """Each group's node, and the kind of each source and target; -1 for a group with no cell on the tree."""
+    """Each group's node, and the relation of each source and target; -1 for a group with no cell on the tree."""
 
     nodes: np.ndarray
-    kinds: np.ndarray
+    relations: np.ndarray
 
 
 def place_groups(result: Signaling, trajectory: Trajectory) -> Placement:
@@ -43,7 +43,7 @@ def place_groups(result: Signaling, trajectory: Trajectory) -> Placement:
     named_root = list(np.atleast_1d(trajectory.entry["params"].get("root", "")))
     nodes[[named_root == [result.entry["params"]["groupby"], name] for name in result.groups]] = 0
     time = pd.Series(trajectory.pseudotime[known]).groupby(group[known]).median().reindex(range(len(nodes)))
-    related, absent = kinds(nodes, time.to_numpy(), below), ~counts.any(axis=1)
+    related, absent = relations(nodes, time.to_numpy(), below), ~counts.any(axis=1)
     if absent.any():
         messages.warn(f"No cell of {messages.listed(np.array(result.groups)[absent])} is on the tree: left out.")
     nodes[absent] = related[absent] = related[:, absent] = -1

@@ -1,15 +1,22 @@
-"""What signaling is computed from: log-normalised genes and, for spatial data, a neighbour graph."""
+"""What signaling is computed from: log-normalised genes, the cells' depth and batch and, in space, a graph."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
+from scext_lineage._anndata.cells import groups
 from scext_lineage._anndata.expression import Expression, expression
-from scext_lineage._core.signaling.levels import Levels, Pair
+from scext_lineage._anndata.graphs import stored_graph
+from scext_lineage._anndata.matrix import Block
+from scext_lineage._anndata.normalised import LARGEST_PANEL, untransformed
+from scext_lineage._core.geometry.groups import renumbered
+from scext_lineage._core.signaling.levels import Levels, Pair, rounds, union
+from scext_lineage._core.signaling.null import Strata
 from scext_lineage._core.signaling.spatial import Graph
 from scext_lineage._resources.interactions import Interaction, genes_of
 from scext_lineage._text import messages
@@ -23,70 +30,107 @@ UNFIT = {
     "scaled": ("genes scaled to unit variance, which have no meaning in the formula", KEEP_A_COPY),
 }
 LEAST_GENES_TO_TELL_SCALING = 2
+MOST_VALUES = 400_000_000
+"""Expression values held at once: 3.2 GB."""
 
 
 def log_expression(adata: AnnData, layer: str | None, use_raw: bool | None, gene_symbols: str | None) -> Expression:
-    """Pick the matrix as scanpy does, but pass over a `.raw` that is not log-normalised unless it was asked for."""
-    choices = [True, False] if use_raw is None and layer is None and adata.raw is not None else [bool(use_raw)]
-    unfit = {}
-    for choice in choices:
-        source = expression(adata, layer=layer, use_raw=choice, gene_symbols=gene_symbols)
-        if source.scale == "log":
-            messages.inform(f"scoring signaling in adata.{source.name}")
-            return source
-        unfit[source.name] = str(source.scale)
-    raise _refusal(unfit)
+    """Pick the matrix, which must be log-normalised."""
+    source = expression(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols)
+    if source.scale != "log":
+        raise _refusal(source, source.scale)
+    messages.inform(f"scoring signaling in adata.{source.name}")
+    return source
 
 
-def read_levels(source: Expression, genes: Sequence[str], kept: np.ndarray | None, scale: str | None) -> Levels:
-    """Read these genes, and no others, for the kept cells."""
-    matrix = source.columns(source.positions(genes))
-    matrix = matrix if kept is None else matrix[kept]
-    matrix.sum_duplicates()
-    least = source.finite(np.array([matrix.data.min(initial=1), matrix.data.max(initial=1)]))[0]
-    if least < 0:
-        raise _refusal({source.name: "centred"})
-    if least == 0:
-        matrix.eliminate_zeros()
-    return Levels.of(matrix, by_maximum=scale == "max")
+@dataclass(frozen=True)
+class Reader:
+    """Reads the genes of pairs, and no others, for the kept cells."""
 
+    source: Expression
+    genes: list[str]
+    pairs: list[Pair]
+    kept: np.ndarray | None
+    scale: str | None
 
-def refuse_unit_variance(source: Expression, levels: Levels) -> None:
-    """Catch `sc.pp.scale(zero_center=False)`, which leaves no negative value to tell by."""
-    variances = levels.variances(most_genes=20)
-    if len(variances) >= LEAST_GENES_TO_TELL_SCALING and np.mean(np.abs(variances - 1) < 1e-3) > 0.5:
-        raise _refusal({source.name: "scaled"})
+    def rounds(self) -> Iterator[tuple[Levels, np.ndarray]]:
+        """Yield the levels that some pairs need, and these pairs' numbers. All come at once if they fit in memory."""
+        columns, (n_cells, n_genes) = self.source.positions(self.genes), self.source.matrix.shape
+        shares = np.ones(len(columns))
+        if n_cells * len(columns) > MOST_VALUES:
+            detected = np.asarray((self.source.sample != 0).mean(axis=0)).ravel()
+            shares = detected[columns] if len(detected) == n_genes else shares * detected.mean()
+        for numbers in rounds(self.pairs, shares * n_cells, MOST_VALUES):
+            genes = union(part for number in numbers for part in self.pairs[number][:4])
+            yield self._levels(genes, columns[genes]), numbers
+
+    def _levels(self, genes: np.ndarray, columns: np.ndarray) -> Levels:
+        matrix = self.source.columns(columns)
+        matrix = matrix if self.kept is None else matrix[self.kept]
+        matrix.sum_duplicates()
+        least = matrix.data.min(initial=1)
+        if least < 0:
+            raise _refusal(self.source, "centred")
+        if least == 0:
+            matrix.eliminate_zeros()
+        levels = Levels.of(matrix, genes, len(self.genes), by_maximum=self.scale == "max")
+        variances = levels.variances(most_genes=20)  # `sc.pp.scale(zero_center=False)` leaves no negative value
+        if len(variances) >= LEAST_GENES_TO_TELL_SCALING and np.mean(np.abs(variances - 1) < 1e-3) > 0.5:
+            raise _refusal(self.source, "scaled")
+        return levels
 
 
 def numbered(rows: Sequence[Interaction]) -> tuple[list[str], list[str], list[Pair]]:
     """Return the genes, the named pathways, and the pairs in terms of both lists' positions."""
     genes = {gene: n for n, gene in enumerate(genes_of(rows))}
     names = {name: n for n, name in enumerate(dict.fromkeys(row.pathway for row in rows if row.pathway))}
-    column = genes.__getitem__
-    pairs = [Pair._make([*(tuple(map(column, part)) for part in row[1:]), names.get(row.pathway, -1)]) for row in rows]
-    return list(genes), list(names), pairs
+    columns = cache(lambda part: tuple(map(genes.__getitem__, part)))
+    return list(genes), list(names), [Pair._make([*map(columns, row[1:]), names.get(row.pathway, -1)]) for row in rows]
 
 
 def read_graph(adata: AnnData, neighbors_key: str | None, kept: np.ndarray | None) -> Graph | None:
-    """Return the edges among the kept cells, from a key of obsp or the name that scanpy or squidpy gave a graph."""
+    """Return the edges among the kept cells."""
     if neighbors_key is None:
         return None
-    entry: Any = adata.uns.get(neighbors_key)
-    recorded = entry.get("connectivities_key") if isinstance(entry, Mapping) else None
-    name = next((n for n in (neighbors_key, recorded, f"{neighbors_key}_connectivities") if n in adata.obsp), None)
-    if name is None:
-        raise KeyError(
-            f"`neighbors_key`: adata.obsp has no graph {neighbors_key!r}. Build one, for example with "
-            f"`squidpy.gr.spatial_neighbors`. {messages.suggestion(neighbors_key, adata.obsp)}"
-        )
-    weights = sparse.csr_array(adata.obsp[name], copy=True)
-    if not np.isfinite(weights.data).all():
-        raise ValueError(f"obsp[{name!r}] holds NaN or infinite values. Build the graph again.")
-    edges = (weights if kept is None else weights[kept][:, kept]) != 0
+    edges = stored_graph(adata, neighbors_key, kept).connectivities != 0
     if not edges.nnz:
-        raise ValueError(f"obsp[{name!r}] joins none of the cells. Build the graph again, with a larger radius.")
+        raise ValueError(f"The graph {neighbors_key!r} joins none of the cells. Build it again, with a larger radius.")
     edges.sort_indices()
     return Graph(edges.indptr.astype(np.int64), edges.indices.astype(np.int32, copy=False))
+
+
+def read_depth(source: Expression, kept: np.ndarray | None) -> np.ndarray:
+    """Return how many genes each kept cell has. In a small panel that is the signal itself, so all count as equal."""
+    depth = np.ones(source.matrix.shape[0])
+    if len(source.genes) > LARGEST_PANEL:
+        depth = np.concatenate(source.map(_detected))
+    return depth if kept is None else depth[kept]
+
+
+def read_strata(
+    adata: AnnData, source: Expression, kept: np.ndarray | None, batch_key: str | None, graph: Graph | None
+) -> Strata:
+    """Class the kept cells by batch, or else by the graph's separate parts, and by depth."""
+    if batch_key is None:
+        batches = np.zeros(adata.n_obs if kept is None else len(kept), np.intp) if graph is None else graph.parts()
+    else:
+        batches = groups(adata, batch_key).codes[slice(None) if kept is None else kept].astype(np.intp)
+        if (batches < 0).any():
+            raise ValueError(
+                f"`batch_key`: obs[{batch_key!r}] is missing for some cells. Fill it in, or leave them out by `mask_obs`."
+            )
+    return Strata.of(renumbered(batches), read_depth(source, kept))
+
+
+def linear_sums(adata: AnnData, source: Expression, genes: Sequence[str], weights: sparse.csr_array) -> np.ndarray:
+    """Return sets of cells by genes: weighted sums without the logarithm, whose expectation is free of depth."""
+    sums = np.zeros((weights.shape[1], len(genes)))
+    for rows, block in source.chunks(source.positions(genes)):
+        block = sparse.csr_array(block)
+        linear = sparse.csr_array((untransformed(adata, source, block.data), block.indices, block.indptr), block.shape)
+        own = (weights[rows].T.tocsr().astype(float) @ linear).tocoo()
+        sums[own.coords] += own.data
+    return sums
 
 
 def cell_tags(adata: AnnData, kept: np.ndarray | None) -> np.ndarray:
@@ -95,10 +139,15 @@ def cell_tags(adata: AnnData, kept: np.ndarray | None) -> np.ndarray:
     return 1 + pd.util.hash_array(names if kept is None else names[kept], categorize=False) / 2.0**64
 
 
-def _refusal(unfit: Mapping[str, str]) -> ValueError:
-    causes = "; ".join(f"adata.{name} holds {UNFIT[state][0]}" for name, state in unfit.items())
-    remedy = NORMALISE if "counts" in unfit.values() else UNFIT[[*unfit.values()][-1]][1]
+def _detected(_: slice, block: Block) -> np.ndarray:
+    if isinstance(block, np.ndarray):
+        return np.count_nonzero(block, axis=1)
+    return np.diff(block.indptr if block.data.min(initial=1) > 0 else (block != 0).indptr)
+
+
+def _refusal(source: Expression, state: str) -> ValueError:
+    cause, remedy = UNFIT[state]
     return ValueError(
-        f"Signaling needs log-normalised expression, but {causes}. {remedy}, "
+        f"Signaling needs log-normalised expression, but adata.{source.name} holds {cause}. {remedy}, "
         "or name such a matrix with `layer` or `use_raw`."
     )

@@ -1,25 +1,27 @@
 """A stored signaling result, and the way back to the expression that it came from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from scext_lineage._anndata import signal_input, store
+from scext_lineage._anndata.channels import interactions_in
 from scext_lineage._anndata.expression import expression
 from scext_lineage._anndata.routes import as_names
+from scext_lineage._anndata.signal_input import Reader
 from scext_lineage._anndata.trajectory import Trajectory, read_trajectory
-from scext_lineage._core.signaling.levels import Levels, Pair
+from scext_lineage._core.signaling.levels import Levels, union
 from scext_lineage._core.signaling.spatial import Graph
-from scext_lineage._resources.interactions import Interaction, subunits
+from scext_lineage._resources.interactions import subunits
 from scext_lineage._text.messages import listed, suggestion
 
 Names = str | Sequence[str] | None
 
-MOST_ROWS = 50_000_000
 MOST_IN_TITLE = 3
 
 
@@ -27,29 +29,48 @@ class Inputs(NamedTuple):
     """What the tool saw. `cells` are the analysed cells' positions in the AnnData, and the rest covers only them."""
 
     cells: np.ndarray
-    levels: Levels
-    pairs: list[Pair]
+    reader: Reader
     graph: Graph | None
+    tags: np.ndarray
+    checksums: np.ndarray
+
+    def rounds(self) -> Iterator[tuple[Levels, np.ndarray]]:
+        """Yield the reader's rounds, and refuse unless the values are those that the tool saw."""
+        source, pairs = self.reader.source, self.reader.pairs
+        for levels, numbers in self.reader.rounds():
+            genes = union(part for number in numbers for part in pairs[number][:4])
+            differs = ~np.isclose(levels.checksums(self.tags)[genes], self.checksums[genes], rtol=1e-11, atol=0)
+            if differs.any():
+                names = listed(self.reader.genes[gene] for gene in genes[differs])
+                raise _changed(f"the cells' names or their {names} in adata.{source.name} changed")
+            yield levels, numbers
 
 
 @dataclass(frozen=True)
 class Signaling:
-    """The result of `tl.soptsc_signaling` under one key."""
+    """The result of `tl.soptsc_signaling` under one key, with the groups under their present names."""
 
     adata: AnnData
     key: str
-    entry: Mapping[str, Any]
+    entry: store.Entry
+    labels: pd.Categorical
+    """Each cell's group; missing for a cell that was left out."""
 
-    @property
+    @cached_property
     def groups(self) -> list[str]:
         """The groups that were scored, in order."""
-        return [str(name) for name in self.entry["pairs"]["source"].cat.categories]
+        return list(self.labels.categories)
 
-    @property
-    def labels(self) -> pd.Categorical:
-        """Each cell's group when the tool ran; missing for a cell that was left out."""
-        stored = store.stored(self.adata, "obs", f"{self.key}_signaling_group")
-        return pd.Categorical(stored).set_categories(self.groups)
+    def values(self, level: str, column: str) -> np.ndarray:
+        """Return a stored column, without copying it, as pairs or pathways by sources by targets."""
+        return self.entry[level][column].to_numpy().reshape(-1, len(self.groups), len(self.groups))
+
+    def rows(self, level: str, positions: np.ndarray) -> pd.DataFrame:
+        """Return some of the stored channels."""
+        table = self.entry[level].take(positions).reset_index(drop=True)
+        for column in ("source", "target"):
+            table[column] = table[column].cat.rename_categories(self.groups)
+        return table
 
     @property
     def pathways(self) -> list[str]:
@@ -97,36 +118,26 @@ class Signaling:
         return read_trajectory(self.adata, self.key if key is None and f"{self.key}_lineage" in self.adata.uns else key)
 
     def inputs(self, chosen: pd.DataFrame) -> Inputs:
-        """Read the chosen pairs' genes again, and refuse unless they are what the tool saw."""
+        """Find the chosen pairs' genes again, and refuse unless the cells and graph are what the tool saw."""
         params, adata = self.entry["params"], self.adata
         cells = np.flatnonzero(self.labels.codes >= 0)
         if len(cells) != self.entry["n_cells"]:
             raise _changed(f"it had {self.entry['n_cells']:,} cells, and `adata` has {len(cells):,} of them")
         kept = None if len(cells) == adata.n_obs else cells
-        columns = chosen[["pathway", "ligand_genes", "receptor_genes", "up", "down"]].to_numpy()
-        genes, _, pairs = signal_input.numbered(
-            [Interaction(name, *(tuple(filter(None, text.split(";"))) for text in texts)) for name, *texts in columns]
-        )
+        genes, _, pairs = signal_input.numbered(interactions_in(chosen))
         try:
-            source = expression(
-                adata,
-                layer=params.get("layer"),
-                use_raw=self.entry["matrix"] == "raw.X",
-                gene_symbols=params.get("gene_symbols"),
-            )
-            levels = signal_input.read_levels(source, genes, kept, params.get("scale"))
+            source = expression(adata, **self.entry["expression"])
+            source.positions(genes)
             graph = signal_input.read_graph(adata, params.get("neighbors_key"), kept)
         except (KeyError, ValueError) as error:
             raise _changed(f"its genes in adata.{self.entry['matrix']}, or its graph, are gone or changed") from error
+        if source.scale != "log":
+            raise _changed(f"adata.{source.name} changed and is no longer log-normalised")
         tags = signal_input.cell_tags(adata, kept)
-        seen = self.entry["genes"].set_index("gene")["checksum"][genes].to_numpy()
-        if (differs := ~np.isclose(levels.checksums(tags), seen, rtol=1e-11, atol=0)).any():
-            raise _changed(
-                f"the cells' names or their {listed(np.array(genes)[differs])} in adata.{source.name} changed"
-            )
         if graph is not None and not np.isclose(graph.checksum(tags), self.entry["graph_checksum"], rtol=1e-11):
             raise _changed("the neighbour graph changed")
-        return Inputs(cells, levels, pairs, graph)
+        checksums = self.entry["genes"].set_index("gene")["checksum"][genes].to_numpy()
+        return Inputs(cells, Reader(source, genes, pairs, kept, params.get("scale")), graph, tags, checksums)
 
     def _matching(self, table: pd.DataFrame, column: str, name: str) -> np.ndarray:
         match = (table[column] == name).to_numpy()
@@ -140,33 +151,9 @@ class Signaling:
 
 
 def read_signaling(adata: AnnData, key: str) -> Signaling:
-    """Return the result stored under this prefix."""
+    """Return the result stored under this prefix. Refuse it if its groups now hold other cells."""
     entry = store.read(adata, "soptsc_signaling", key)
-    return Signaling(adata, key if f"{key}_signaling" in adata.uns else key.removesuffix("_signaling"), entry)
-
-
-def interaction_table(rows: Sequence[Interaction]) -> pd.DataFrame:
-    """Return the scored pairs as they are stored."""
-    texts = [(row.pathway, "_".join(row.ligand), "_".join(row.receptor), *map(";".join, row[1:])) for row in rows]
-    columns = ["pathway", "ligand", "receptor", "ligand_genes", "receptor_genes", "up", "down"]
-    return pd.DataFrame(texts, columns=columns, dtype=object)
-
-
-def channel_table(names: pd.DataFrame, groups: Sequence[str], values: Mapping[str, np.ndarray]) -> pd.DataFrame:
-    """Return a row for each of `names`, each source and each target, from arrays of that shape."""
-    columns = {}
-    for column in names:
-        codes, categories = pd.factorize(names[column].to_numpy(object))
-        columns[column] = pd.Categorical.from_codes(codes, categories).repeat(len(groups) ** 2)
-    for column, codes in zip(("source", "target"), np.indices((len(groups),) * 2, np.int16), strict=True):
-        columns[column] = pd.Categorical.from_codes(np.tile(codes.ravel(), len(names)), list(groups))
-    return pd.DataFrame(columns | {column: array.ravel() for column, array in values.items()}, copy=False)
-
-
-def refuse_long_table(n_rows: int, made_of: str, remedy: str) -> None:
-    """Refuse a table of channels that would not fit in memory."""
-    if n_rows > MOST_ROWS:
-        raise ValueError(f"{made_of} make {n_rows:,} channels, over the limit of {MOST_ROWS:,}. {remedy}")
+    return Signaling(adata, entry.key, entry, entry.followed(entry["params"]["groupby"]).now)
 
 
 def _changed(how: str) -> ValueError:

@@ -8,6 +8,7 @@ from scext_lineage.get._conditions import condition_genes
 from scext_lineage.get._density import density
 from scext_lineage.get._ensemble import scores, topologies, tree, tree_score
 from scext_lineage.get._fate_genes import fate_genes
+from scext_lineage.get._ligand_activity import ligand_activity
 from scext_lineage.get._lineage import lineage
 from scext_lineage.get._modules import gene_modules
 from scext_lineage.get._occupancy import branch_occupancy, occupancy_test
@@ -33,6 +34,7 @@ __all__ = [
     "fork_genes",
     "gene_modules",
     "gene_trends",
+    "ligand_activity",
     "lineage",
     "loops",
     "nodes",

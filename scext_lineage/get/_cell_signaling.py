@@ -4,12 +4,11 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scext_lineage._anndata import store
 from scext_lineage._anndata.cells import for_all_cells
 from scext_lineage._anndata.routes import Paths
 from scext_lineage._anndata.running import running
 from scext_lineage._anndata.signaling import Inputs, Names, read_signaling
-from scext_lineage._core.signaling.screen import screen
+from scext_lineage._core.signaling.screen import Screen
 from scext_lineage.get._signaling import natural_level
 from scext_lineage.get._trends import trend_table
 
@@ -21,7 +20,7 @@ def cell_signaling(
 ) -> pd.DataFrame:
     """Return each cell's mean signal w to all cells, and from all cells.
 
-    Pathways' totals are stored. Those of a pair are computed, from the cells and expression that the tool saw.
+    Pathways' totals are stored if they fit. Others are computed, from the cells and expression that the tool saw.
 
     Parameters
     ----------
@@ -47,10 +46,11 @@ def cell_signaling(
     """
     result = read_signaling(adata, key)
     chosen = result.chosen(pathway, ligand, receptor)
-    if natural_level(result, pathway, ligand, receptor) == "pathways":
+    slots = [f"{result.key}_signaling_{side}" for side in SIDES]
+    if natural_level(result, pathway, ligand, receptor) == "pathways" and all(slot in adata.obsm for slot in slots):
         shares = chosen["pathway"].value_counts(normalize=True)
         columns = [result.pathways.index(name) for name in shares.index]
-        stored = (store.stored(adata, "obsm", f"{result.key}_signaling_{side}").iloc[:, columns] for side in SIDES)
+        stored = (adata.obsm[slot].iloc[:, columns] for slot in slots)
         totals = np.column_stack([table.to_numpy(float) @ shares.to_numpy() for table in stored])
     else:
         inputs = result.inputs(chosen)
@@ -129,7 +129,9 @@ def titled_totals(
 
 def mean_totals(adata: AnnData, inputs: Inputs) -> np.ndarray:
     """Return the analysed cells by `SIDES`, for the mean of the inputs' pairs."""
-    as_one_pathway = [pair._replace(pathway=0) for pair in inputs.pairs]
+    as_one_pathway = [pair._replace(pathway=0) for pair in inputs.reader.pairs]
+    screen = Screen(as_one_pathway, np.zeros(len(inputs.cells)), inputs.graph)
     with running(adata):
-        found = screen(inputs.levels, as_one_pathway, np.zeros(len(inputs.cells)), inputs.graph, test=False)
-    return np.column_stack([found.sent[0], found.received[0]])
+        for levels, numbers in inputs.rounds():
+            screen.add(levels, numbers)
+    return np.column_stack([screen.sent[0], screen.received[0]])

@@ -6,9 +6,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from scext_lineage._anndata.channels import channel_table
 from scext_lineage._anndata.signaling import Names, Signaling, read_signaling
 
 Level = Literal["pairs", "pathways"]
+
+SIGNIFICANT = 0.05
 
 
 def signaling(
@@ -23,7 +26,7 @@ def signaling(
     max_qvalue: float | None = None,
     key: str = "soptsc",
 ) -> pd.DataFrame:
-    """Return the channels between groups, the most significant first.
+    """Return the channels between groups, the significant ones first, by their score.
 
     Parameters
     ----------
@@ -38,11 +41,23 @@ def signaling(
     max_qvalue
         Keep only channels with a q-value up to this.
     key
-        The `key_added` of the tool's call.
 
     Returns
     -------
-    `pathway`, for pairs `ligand` and `receptor`, `source`, `target`, `probability`, `strength`, `pvalue`, `qvalue`.
+    `pathway`, for pairs `ligand` and `receptor`, `source`, `target`, and:
+
+    `probability`, `strength`
+        The paper's mean P (Eq. 4), which shares out each sender's signal however faint, and its mean weight w.
+    `pvalue`, `qvalue`
+        Whether ligand, receptor and targets exceed those of cells of the same batch and similar depth.
+    `score`
+        The test's z-score, raised or lowered by the response. It compares pairs with and without targets.
+    `ligand_prop`, `receptor_prop`
+        The share of the source's and the target's cells that express them; of a complex, its rarest subunit.
+    `response`, `has_targets`
+        How far the targets stand out in the target group, in standard deviations; and whether there are any.
+
+    A pathway has the score, shares and response of its best pair.
 
     Examples
     --------
@@ -53,11 +68,20 @@ def signaling(
       pathway source target
     0     Bmp   Stem  Gamma
     """
-    table = channels(read_signaling(adata, key), level, pathway, ligand, receptor, senders, receivers, max_qvalue)
-    return table.iloc[np.lexsort((-table["strength"], table["pvalue"]))].reset_index(drop=True)
+    result = read_signaling(adata, key)
+    choice = choose(result, level, pathway, ligand, receptor, senders, receivers, max_qvalue)
+    return result.rows(level, ranked(result, level, np.flatnonzero(choice)))
 
 
-def channels(
+def ranked(result: Signaling, level: Level, positions: np.ndarray) -> np.ndarray:
+    """Sort stored rows: the significant ones first, then by score, then by strength."""
+    qvalue, score, strength = (
+        result.values(level, name).ravel()[positions] for name in ("qvalue", "score", "strength")
+    )
+    return positions[np.lexsort((-strength, -score, qvalue > SIGNIFICANT))]
+
+
+def choose(
     result: Signaling,
     level: Level,
     pathway: Names,
@@ -66,21 +90,23 @@ def channels(
     senders: Names,
     receivers: Names,
     max_qvalue: float | None,
-) -> pd.DataFrame:
-    """Return the stored rows that pass the filters."""
+) -> np.ndarray:
+    """Mark the channels that pass the filters, as pairs or pathways by sources by targets."""
     chosen = chosen_at(result, level, pathway, ligand, receptor)
-    table = result.entry[level]
     if level == "pairs":
-        keep = np.isin(np.arange(len(result.entry["interactions"])), chosen.index).repeat(len(result.groups) ** 2)
+        rows = np.isin(np.arange(len(result.entry["interactions"])), chosen.index)
     else:
-        keep = table["pathway"].isin(chosen["pathway"]).to_numpy()
-    for column, names, option in (("source", senders, "senders"), ("target", receivers, "receivers")):
-        keep = keep & table[column].isin(result.named_groups(names, option)).to_numpy()
+        rows = pd.Index(result.pathways).isin(chosen["pathway"])
+    source, target = (
+        pd.Index(result.groups).isin(result.named_groups(*named))
+        for named in ((senders, "senders"), (receivers, "receivers"))
+    )
+    keep = rows[:, None, None] & np.outer(source, target)
     if max_qvalue is not None:
         if not 0 <= max_qvalue <= 1:
             raise ValueError(f"`max_qvalue` must be from 0 to 1, or None for all channels, not {max_qvalue!r}.")
-        keep &= table["qvalue"].to_numpy() <= max_qvalue
-    return table[keep]
+        keep &= result.values(level, "qvalue") <= max_qvalue
+    return keep
 
 
 def between_groups(
@@ -94,13 +120,17 @@ def between_groups(
 ) -> pd.DataFrame:
     """Return each `source` and `target` with any signal: the chosen pairs' mean `strength`, and the least `qvalue`."""
     level, chosen = natural_level(result, pathway, ligand, receptor), result.chosen(pathway, ligand, receptor)
-    table = channels(result, level, pathway, ligand, receptor, senders, receivers, max_qvalue)
-    pairs_in_row = table["pathway"].map(chosen["pathway"].value_counts()).astype(float) if level == "pathways" else 1
-    joined = table.assign(strength=table["strength"] * pairs_in_row / len(chosen)).groupby(
-        ["source", "target"], observed=True, as_index=False
-    )
-    table = joined.agg({"strength": "sum", "qvalue": "min"})
-    return table[table["strength"] > 0].sort_values("strength", ascending=False, ignore_index=True)
+    keep = choose(result, level, pathway, ligand, receptor, senders, receivers, max_qvalue)
+    strength = result.values(level, "strength")
+    if level == "pathways":
+        strength = strength * chosen["pathway"].value_counts().reindex(result.pathways).to_numpy(float)[:, None, None]
+    values = {
+        "strength": strength.sum(axis=0, where=keep) / len(chosen),
+        "qvalue": result.values(level, "qvalue").min(axis=0, where=keep, initial=1),
+    }
+    table = channel_table(pd.DataFrame(index=[0]), result.groups, values)
+    table = table[(table["strength"] > 0) | (table["qvalue"] <= SIGNIFICANT)]
+    return table.sort_values("strength", ascending=False, ignore_index=True)
 
 
 def chosen_at(result: Signaling, level: Level, pathway: Names, ligand: Names, receptor: Names) -> pd.DataFrame:

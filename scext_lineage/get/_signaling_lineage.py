@@ -5,7 +5,7 @@ from anndata import AnnData
 
 from scext_lineage._anndata.group_lineage import Placement, place_groups
 from scext_lineage._anndata.signaling import Names, read_signaling
-from scext_lineage._core.signaling.kinship import KINDS
+from scext_lineage._core.signaling.relations import RELATIONS
 from scext_lineage.get._signaling import Level, signaling
 
 
@@ -68,5 +68,5 @@ def signaling_lineage(
 
 def classed(table: pd.DataFrame, placement: Placement) -> pd.DataFrame:
     """Add `kind` to the rows whose groups are on the tree."""
-    codes = placement.kinds[table["source"].cat.codes, table["target"].cat.codes]
-    return table.assign(kind=pd.Categorical.from_codes(codes, KINDS))[codes >= 0].reset_index(drop=True)
+    codes = placement.relations[table["source"].cat.codes, table["target"].cat.codes]
+    return table.assign(kind=pd.Categorical.from_codes(codes, RELATIONS))[codes >= 0].reset_index(drop=True)

@@ -28,7 +28,7 @@ def sampled_links(
     else:
         cells = _neighboring(inputs.graph, signal, codes, allowed, n_cells, rng)
     cells = cells[np.argsort(codes[cells], kind="stable")]
-    weights = cell_matrix(inputs.levels, inputs.pairs, cells, cells, inputs.graph, shares=False)
+    weights = cell_matrix(inputs.rounds(), inputs.reader.pairs, cells, cells, inputs.graph, shares=False)
     weights *= allowed[np.ix_(codes[cells], codes[cells])] & ~np.eye(len(cells), dtype=bool)
     source, target = np.divmod(_drawn(weights.ravel(), n_links, rng), max(len(cells), 1))
     return codes[cells], pd.DataFrame({"source": source, "target": target, "strength": weights[source, target]})

@@ -75,8 +75,9 @@ def signaling_matrix(
             f"terms, over the limit of {MOST_TERMS:.0e}. Name a pathway or pair. {instead}"
         )
     with running(adata):
-        cells, levels, pairs, graph = result.inputs(chosen)
-        matrix = cell_matrix(levels, pairs, cells.searchsorted(rows), cells.searchsorted(columns), graph, shares=True)
+        inputs = result.inputs(chosen)
+        among = inputs.cells.searchsorted(rows), inputs.cells.searchsorted(columns)
+        matrix = cell_matrix(inputs.rounds(), inputs.reader.pairs, *among, inputs.graph, shares=True)
     return pd.DataFrame(matrix, adata.obs_names[rows], adata.obs_names[columns], copy=False)
 
 

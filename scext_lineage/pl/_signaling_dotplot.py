@@ -8,7 +8,6 @@ from matplotlib.lines import Line2D
 
 from scext_lineage._anndata.running import whole_number
 from scext_lineage._anndata.signaling import Names, read_signaling
-from scext_lineage.get._signaling import channels
 from scext_lineage.pl._signaling_style import MUTED, label_inches, say_nothing_passes, strength_bar
 from scext_lineage.pl._style import finish, panels, plain
 

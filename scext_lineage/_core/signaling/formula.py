@@ -5,10 +5,13 @@ Its bulk is `exp(-cost)`, where the cost takes the larger term of each sum. Subt
 before exponentiating keeps Eq. 2's shares exact however faint the signal is.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
+
+from scext_lineage._core.compiled import kernel, summing_kernel
 
 NEGLIGIBLE = 100.0
 HALVINGS = 10
@@ -71,3 +74,78 @@ def log_weights(level: np.ndarray, receivers: Receivers) -> np.ndarray:
         if len(target):
             logs -= np.logaddexp(y, target)
     return logs
+
+
+@summing_kernel
+def receive(
+    inverse_levels: np.ndarray,
+    mass: np.ndarray,
+    cells: np.ndarray,
+    rate: np.ndarray,
+    ups: np.ndarray,
+    downs: np.ndarray,
+    codes: np.ndarray,
+    least_costs: np.ndarray,
+    sums: np.ndarray,
+    received: np.ndarray,
+) -> None:
+    """Sum each node's row of w, times exp(its least cost), by group; and sum each receiver's column by `mass`."""
+    for receiver in range(len(cells)):
+        up, down = ups[receiver] if len(ups) else -1.0, downs[receiver] if len(downs) else -1.0
+        for node in range(len(mass)):
+            here = cost(inverse_levels[node] * rate[receiver], up, down)
+            least_costs[node] = here if here < least_costs[node] else least_costs[node]
+    for node in range(len(mass)):
+        mass[node] *= math.exp(-least_costs[node])
+    for receiver in range(len(cells)):
+        up, down = ups[receiver] if len(ups) else -1.0, downs[receiver] if len(downs) else -1.0
+        group, total = codes[cells[receiver]], 0.0
+        for node in range(len(mass)):
+            scaled = weight(inverse_levels[node] * rate[receiver], up, down, least_costs[node])
+            sums[group, node] += scaled
+            total += scaled * mass[node]
+        received[receiver] = total if total > 0 else 0.0
+
+
+@kernel
+def along_edges(
+    cells: np.ndarray,
+    level: np.ndarray,
+    place: np.ndarray,
+    rate: np.ndarray,
+    ups: np.ndarray,
+    downs: np.ndarray,
+    codes: np.ndarray,
+    starts: np.ndarray,
+    neighbors: np.ndarray,
+    weights: np.ndarray,
+    edge_probability: np.ndarray,
+    sums: np.ndarray,
+    per_cell: np.ndarray,
+) -> None:
+    """Add up w and P between neighbours. `place` gives each cell's number among the receivers, or -1."""
+    for number in range(len(cells)):
+        sender, least, row_sum = cells[number], math.inf, 0.0
+        first = starts[sender]
+        for sweep in range(2):
+            for edge in range(first, starts[sender + 1]):
+                at = place[neighbors[edge]]
+                if at < 0:
+                    continue
+                y = rate[at] / level[number]
+                up, down = ups[at] if len(ups) else -1.0, downs[at] if len(downs) else -1.0
+                if sweep == 0:
+                    least = cost(y, up, down) if cost(y, up, down) < least else least
+                else:
+                    weights[edge - first] = weight(y, up, down, least)
+                    row_sum += weights[edge - first]
+        scale = math.exp(-least)
+        per_cell[0, sender] += row_sum * scale / len(codes)
+        for edge in range(first, starts[sender + 1]):
+            receiver = neighbors[edge]
+            if place[receiver] >= 0:
+                own = weights[edge - first]
+                edge_probability[edge] += own / row_sum
+                sums[0, codes[sender], codes[receiver]] += own * scale
+                sums[1, codes[sender], codes[receiver]] += own / row_sum
+                per_cell[1, receiver] += own * scale / len(codes)

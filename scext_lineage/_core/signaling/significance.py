@@ -1,151 +1,194 @@
-"""p-values of strengths, against groups whose labels are shuffled.
+"""The test of a channel: do its source's ligand and its target's receptor and targets exceed those of like cells?
 
-Let A be a source group's mean sent signal and B a target group's mean received signal, both relative to all cells.
-Their strength is close to A B times the overall mean. For any a and b with that product, a shuffle can only reach it
-if its own A' and B' have A' / a + B' / b >= 2. This is a sum of two sample means, whose tail can be computed, and the
-bound is tight where (a, b) is the likeliest way to reach the product.
+The statistic is the product of their fold changes. Each side's mean varies as a Poisson count does that has its
+first three cumulants, and the p-value is that of the likeliest way for the two sides to reach the product.
 """
 
-import numpy as np
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from scext_lineage._core.signaling.tails import BINS, LEAST_EXCESS, Draws, blended_histograms, log_tails
+import numpy as np
+from scipy.special import log_ndtr, ndtri_exp
+
+from scext_lineage._core.parallel import in_threads, slices
+from scext_lineage._core.signaling.evidence import Evidence
+from scext_lineage._core.signaling.levels import Genes, Pair
+from scext_lineage._core.signaling.null import TINY, Enrichment
 
 LEAST_PART = 0.5
-NEWTON_STEPS = 4
+"""A rich source lifts the product towards every group, so each side must have half of what like cells have."""
+LEAST_FOLD = 1.2
+"""Among very many cells any trace of depth or batch is significant. Smaller changes are not called."""
+LEAST_CELLS = 3
+"""In a small group, one or two cells can pass `expr_prop`, and may be doublets."""
+CLEAR_SHORTFALL = 2.0
+"""Standard deviations by which targets must fall short of like cells' to show that a group does not respond."""
+CLEAR_RESPONSE = 3.0
+"""A response that fewer than one of several hundred random sets of genes reach."""
+RESPONSE_PER_DOUBLING = 2.0
+"""A response of this many standard deviations doubles a channel's score."""
+HALVINGS = 10
+CHANNELS_PER_TASK = 1 << 17
 COMPRESSED_BEYOND = 250 * np.log(10)
 COMPRESSED_RANGE = 50 * np.log(10)
 
-_BINS = np.arange(BINS, dtype=float)
+
+class Tests(NamedTuple):
+    """Pairs or pathways by sources by targets. An axis of length 1 holds for all groups."""
+
+    log_pvalue: np.ndarray
+    score: np.ndarray
+    ligand_prop: np.ndarray
+    receptor_prop: np.ndarray
+    response: np.ndarray
 
 
-def strength_log_pvalues(strength: np.ndarray, joint: np.ndarray, widths: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Test pairs by sources by targets, given each pair's `joint_histogram` of sent and received signal."""
-    relative, sending, receiving = _enrichment(strength, sizes)
-    product = np.minimum(relative, sending[:, :, None] * receiving[:, None, :])
-    pair, source, target = np.nonzero(product > 1 + LEAST_EXCESS)
-    sent, received = _likeliest_factors(product[pair, source, target], joint, widths, pair, source, target, sizes)
-    excess = 2 - 1 / sent - 1 / received
-    steps = widths[pair] / np.column_stack([sent, received])
-    log_p = np.zeros(strength.shape)
-    for test, within in ((_between_groups, False), (_within_group, True)):
-        chosen = (excess > LEAST_EXCESS) & (steps.sum(axis=1) > 0) & ((source == target) == within)
-        index = pair[chosen], source[chosen], target[chosen]
-        log_p[index] = test(joint, *index, steps[chosen], excess[chosen], sizes)
-    return log_p
+class Expressed(NamedTuple):
+    """Pairs by groups: the share of cells with the rarest subunit, and whether the group can take part."""
+
+    ligand_prop: np.ndarray
+    receptor_prop: np.ndarray
+    sends: np.ndarray
+    receives: np.ndarray
 
 
-def mutual(strength: np.ndarray, sizes: np.ndarray, targeted: np.ndarray) -> np.ndarray:
-    """Mark the channels in which both groups take part, since a rich source lifts its strength towards every group.
+class _Side(NamedTuple):
+    """A mean's log fold change, and its null's standard deviation and jump as shares of the expected mean."""
 
-    Each must reach half of the average cell's signal; a receiver all of it, where targets show who responds.
-    """
-    _, sending, receiving = _enrichment(strength, sizes)
-    responds = receiving >= np.where(targeted, 1 - LEAST_EXCESS, LEAST_PART)[:, None]
-    return (sending >= LEAST_PART)[:, :, None] & responds[:, None, :]
+    change: np.ndarray
+    deviation: np.ndarray
+    jump: np.ndarray
 
 
-def combined_log_pvalues(log_p: np.ndarray, strength: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Test a pathway by Simes' rule on its pairs, each weighted by its share of the pathway's signal in all cells.
+def pair_tests(evidence: Evidence, expr_prop: float) -> Tests:
+    """Test every pair between all groups."""
+    n_groups, responses = len(evidence.sizes), evidence.responses()
+    response = np.append(responses, np.full((1, n_groups), np.nan), axis=0)[
+        [evidence.signatures.get(pair[2:4], -1) for pair in evidence.pairs], None
+    ]
+    responds = response[:, 0] >= CLEAR_RESPONSE
+    found = expressed(evidence.pairs, evidence.genes, evidence.shares, evidence.sizes, responds, expr_prop)
+    log_p = np.zeros((len(evidence.pairs), n_groups, n_groups))
 
-    A channel whose strength is no more than the pathway's mean gets 1, whatever one faint pair does.
-    """
-    share = sizes / sizes.sum()
-    signal = strength @ share @ share
-    order = np.argsort(log_p, axis=0)
-    weight = np.cumsum(signal[order], axis=0) / max(signal.sum(), 1e-300)
-    simes = (np.take_along_axis(log_p, order, axis=0) - np.log(np.maximum(weight, 1e-300))).min(axis=0)
-    return np.where(strength.sum(axis=0) > signal.sum(), simes.clip(max=0), 0)
+    def test(part: slice) -> None:
+        pair, source, target = np.nonzero(found.sends[part, :, None] & found.receives[part, None, :])
+        if len(pair):
+            pair += part.start
+            log_p[pair, source, target] = _log_pvalues(evidence, pair, source, target, responds[pair, target])
+
+    in_threads(test, slices(len(log_p), max(1, CHANNELS_PER_TASK // n_groups**2)))
+    score = standard_scores(log_p)
+    score *= 2 ** np.nan_to_num(response / RESPONSE_PER_DOUBLING)
+    return Tests(log_p, score, found.ligand_prop[:, :, None], found.receptor_prop[:, None], response)
+
+
+def pathway_tests(pairs: Tests, members: Sequence[np.ndarray]) -> Tests:
+    """Join each pathway's p-values by Simes' rule. The other values are those of its pair with the best score."""
+    shape = pairs.score.shape
+    found = Tests(*np.zeros((len(pairs), len(members), *shape[1:])))
+    for number, rows in enumerate(members):
+        lift = np.log(len(rows) / np.arange(1, len(rows) + 1))[:, None, None]
+        found.log_pvalue[number] = (np.sort(pairs.log_pvalue[rows], axis=0) + lift).min(axis=0)
+        best = rows[pairs.score[rows].argmax(axis=0)][None]
+        for own, values in zip(found[1:], pairs[1:], strict=True):
+            own[number] = np.take_along_axis(np.broadcast_to(values, shape), best, axis=0)[0]
+    return found
+
+
+def expressed(
+    pairs: Sequence[Pair], genes: np.ndarray, shares: np.ndarray, sizes: np.ndarray, responds: np.ndarray, least: float
+) -> Expressed:
+    """Apply `expr_prop` to the shares of expressing cells, `genes` by groups. `responds` is pairs by groups."""
+    ligand, receptor, best_subunit = (
+        of_subunits(shares, genes, [pair[side] for pair in pairs], reduce)
+        for side, reduce in ((0, np.minimum), (1, np.minimum), (1, np.maximum))
+    )
+    enough = np.maximum(least, LEAST_CELLS / np.maximum(sizes, 1))
+    # Receptors are often too scarce to detect. A response shows that one works, so then one subunit will do.
+    receives = (receptor >= enough) | (responds & (best_subunit >= enough) & (receptor > 0))
+    return Expressed(ligand, receptor, ligand >= enough, receives)
+
+
+def of_subunits(values: np.ndarray, genes: np.ndarray, complexes: Sequence[Genes], reduce: np.ufunc) -> np.ndarray:
+    """Reduce rows of `values`, which are those of `genes`, over each complex's subunits."""
+    starts = np.cumsum([0, *map(len, complexes[:-1])])
+    return reduce.reduceat(values[genes.searchsorted([gene for own in complexes for gene in own])], starts)
+
+
+def standard_scores(log_p: np.ndarray) -> np.ndarray:
+    """Return the z-scores that have these one-sided p-values, or 0."""
+    scores, above = np.zeros(log_p.shape, np.float32), log_p < np.log(0.5)
+    scores[above] = -ndtri_exp(log_p[above])
+    return scores
 
 
 def pvalues(log_p: np.ndarray) -> np.ndarray:
     """Leave log space. Values under 1e-250 are squeezed above 1e-300, in order, where floats would tie them at 0."""
-    beyond = np.maximum(-log_p - COMPRESSED_BEYOND, 0)
-    return np.exp(np.maximum(log_p, -COMPRESSED_BEYOND) - COMPRESSED_RANGE * beyond / (COMPRESSED_RANGE + beyond))
+    found, far = np.exp(log_p), log_p < -COMPRESSED_BEYOND
+    beyond = -log_p[far] - COMPRESSED_BEYOND
+    found[far] = np.exp(-COMPRESSED_BEYOND - COMPRESSED_RANGE * beyond / (COMPRESSED_RANGE + beyond))
+    return found
 
 
-def _enrichment(strength: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    share = sizes / sizes.sum()
-    relative = strength / np.maximum(strength @ share @ share, 1e-280)[:, None, None]
-    return relative, relative @ share, share @ relative
-
-
-def _likeliest_factors(
-    product: np.ndarray,
-    joint: np.ndarray,
-    widths: np.ndarray,
-    pair: np.ndarray,
-    source: np.ndarray,
-    target: np.ndarray,
-    sizes: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Split each product as Poisson means would: a log(a) and b log(b) in proportion to their variances."""
-    log_variances, log_tops = [], []
-    for histograms, width, group in zip(
-        (joint.sum(axis=2), joint.sum(axis=1)), widths.T, (source, target), strict=True
-    ):
-        mean, variance = _moments(histograms)
-        log_variances.append(np.log((variance * width**2)[pair] * (1 / sizes - 1 / sizes.sum())[group] + 1e-30))
-        log_tops.append(np.log1p((BINS - 1 - mean) * width)[pair])
-    total, logit = np.log(product), np.zeros(len(pair))
-    for _ in range(NEWTON_STEPS):
-        lean = np.tanh(logit / 2)
-        logit -= (logit + total * lean - log_variances[0] + log_variances[1]) / (1 + total * (1 - lean**2) / 2)
-    first = np.clip(total * (1 + np.tanh(logit / 2)) / 2, total - log_tops[1], log_tops[0])
-    return np.exp(first), np.exp(total - first)
-
-
-def _moments(histograms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    mean = histograms @ _BINS
-    return mean, np.maximum(histograms @ _BINS**2 - mean**2, 0)
-
-
-def _between_groups(
-    joint: np.ndarray,
-    pair: np.ndarray,
-    source: np.ndarray,
-    target: np.ndarray,
-    steps: np.ndarray,
-    excess: np.ndarray,
-    sizes: np.ndarray,
+def _log_pvalues(
+    evidence: Evidence, pair: np.ndarray, source: np.ndarray, target: np.ndarray, responds: np.ndarray
 ) -> np.ndarray:
-    histograms = np.concatenate([joint.sum(axis=2), joint.sum(axis=1)])
-    sent = _group_draws(pair, steps[:, 0], source, sizes, len(histograms))
-    received = _group_draws(pair + len(joint), steps[:, 1], target, sizes, len(histograms))
-    mean, variance = _moments(histograms)
-    covariance = joint @ _BINS @ _BINS - mean[: len(joint)] * mean[len(joint) :]
-    # Two groups share no cell. If senders tend not to receive, a group rich in senders leaves the other receivers.
-    added = -2 * np.minimum(covariance[pair], 0) * steps.prod(axis=1) / (sizes.sum() - 1)
-    alone = sum(variance[draws.row % len(variance)] * draws.step**2 / draws.size for draws in (sent, received))
-    inflation = 1 + added / np.maximum(alone, 1e-300)
-    sent, received = (draws._replace(size=draws.size / inflation) for draws in (sent, received))
-    return log_tails(_with_mirrored(histograms), sent, received, excess)
+    numbers, pair = np.unique(pair, return_inverse=True)
+    pairs = [evidence.pairs[number] for number in numbers]
+    sending, receiving = (source * len(evidence.sizes) + target,) * 2 if evidence.on_graph else (source, target)
+    sent = _side(evidence.ligands, [own.ligand for own in pairs], pair, sending)
+    received = _side(evidence.receptors, [own.receptor for own in pairs], pair, receiving)
+    none = np.zeros((2, len(evidence.receiving.totals)))
+    change, deviation = np.array([evidence.targets.get(own[2:4], none) for own in pairs])[pair, :, receiving].T
+    share = evidence.sizes / evidence.sizes.sum()
+    takes_part = np.minimum(sent.change, received.change) >= np.log(LEAST_PART)
+    takes_part &= responds | (change >= -CLEAR_SHORTFALL * deviation)
+    # The same cells supply receptor and targets, so these are taken to vary together, which errs on the safe side.
+    received = _Side(received.change + change, received.deviation + deviation, received.jump)
+    # A group of many cells is itself much of what it is compared with.
+    least = np.log(LEAST_FOLD) * (1 - np.maximum(share[source], share[target]))
+    takes_part &= sent.change + received.change >= least
+
+    # So do a group's two sides. Two groups share no cell, but what one has, the other cannot have.
+    odds = share / np.maximum(1 - share, TINY)
+    correlation = np.where(source == target, 1, np.minimum(np.sqrt(odds[source] * odds[target]), 1))
+    alone = sent.deviation**2 + received.deviation**2
+    inflation = 1 + 2 * correlation * sent.deviation * received.deviation / np.maximum(alone, TINY)
+    log_p = np.zeros(len(pair))
+    rate = _least_rate(*(_Side(*(values[takes_part] for values in side)) for side in (sent, received)))
+    log_p[takes_part] = np.where(rate > 0, log_ndtr(-np.sqrt(2 * rate / inflation[takes_part])), 0)
+    return log_p
 
 
-def _within_group(
-    joint: np.ndarray,
-    pair: np.ndarray,
-    source: np.ndarray,
-    target: np.ndarray,
-    steps: np.ndarray,
-    excess: np.ndarray,
-    sizes: np.ndarray,
-) -> np.ndarray:
-    """Test autocrine signals, for which the same cells supply both scores."""
-    step = steps.sum(axis=1)
-    histograms = blended_histograms(joint, pair, steps[:, 0] / step)
-    draws = _group_draws(np.arange(len(pair)), step, target, sizes, len(histograms))
-    return log_tails(_with_mirrored(histograms), draws, draws._replace(step=0 * step), excess)
+def _side(found: dict[int, np.ndarray], complexes: Sequence[Genes], pair: np.ndarray, sets: np.ndarray) -> _Side:
+    """Set a complex's scarcest subunit against the null of the one that like cells have least of."""
+    observed, null = np.empty(len(pair)), np.empty((3, len(pair)))
+    for subunit in range(max(map(len, complexes))):
+        own = np.array([found[genes[min(subunit, len(genes) - 1)]] for genes in complexes])[pair, :, sets].T
+        observed = np.minimum(observed, own[0]) if subunit else own[0].astype(float)
+        null = np.where(own[1] < null[0], own[1:], null) if subunit else own[1:].astype(float)
+    level = Enrichment(observed, np.maximum(null[0], TINY), *null[1:])
+    deviation = np.sqrt(level.variance) / level.expected
+    change = np.log(np.maximum(level.observed, TINY**2) / level.expected)
+    return _Side(change, deviation, np.maximum(level.jump / level.expected, deviation**2))
 
 
-def _group_draws(row: np.ndarray, step: np.ndarray, group: np.ndarray, sizes: np.ndarray, n_rows: int) -> Draws:
-    """Return independent draws whose mean varies as much as that of a group drawn without replacement.
+def _least_rate(first: _Side, second: _Side) -> np.ndarray:
+    """Return minus the log-likelihood of the likeliest fold changes that have the observed product."""
+    # The tail includes the observed value, so half of one cell's worth is taken off the side that has more.
+    halves = [-np.log1p(-np.minimum(side.jump * np.exp(-side.change) / 2, 0.5)) for side in (first, second)]
+    total = np.maximum(first.change + second.change - np.where(first.change > second.change, *halves), 0)
+    low, high = np.zeros(len(total)), total
+    for _ in range(HALVINGS):
+        middle = (low + high) / 2
+        cheaper = _rate(first, middle)[1] < _rate(second, total - middle)[1]
+        low, high = np.where(cheaper, middle, low), np.where(cheaper, high, middle)
+    return np.maximum(_rate(first, low)[0] + _rate(second, total - high)[0], 0)
 
-    A group of most cells is high when the rest are low, so the rest are drawn, from the mirrored histogram.
-    """
-    total, size = sizes.sum(), sizes[group]
-    drawn = np.minimum(size, total - size)
-    return Draws(row + n_rows * (drawn < size), step * drawn / size, drawn * (total - 1) / (total - drawn))
 
-
-def _with_mirrored(histograms: np.ndarray) -> np.ndarray:
-    return np.concatenate([histograms, histograms[:, ::-1]])
+def _rate(side: _Side, change: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return minus the log-likelihood of a log fold change, and its slope."""
+    rise, variance = np.expm1(change), np.maximum(side.deviation**2, TINY)
+    jump = np.maximum(side.jump, variance)
+    tilt = np.log1p(jump * rise / variance) / jump
+    return (variance / jump + rise) * tilt - rise / jump, tilt * (1 + rise)

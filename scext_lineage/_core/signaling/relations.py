@@ -2,7 +2,7 @@
 
 import numpy as np
 
-KINDS = ("feedforward", "feedback", "autocrine", "between branches")
+RELATIONS = ("feedforward", "feedback", "autocrine", "between branches")
 MOST_ASIDE = 0.25
 
 
@@ -19,8 +19,8 @@ def group_nodes(counts: np.ndarray, below: np.ndarray, parent: np.ndarray) -> np
     return np.argmax(((beyond > 0.5) & ~blocked) * below.sum(axis=0), axis=1)
 
 
-def kinds(nodes: np.ndarray, time: np.ndarray, below: np.ndarray) -> np.ndarray:
-    """Return positions in `KINDS` for sources by targets. Of two groups at one node, the earlier is the ancestor."""
+def relations(nodes: np.ndarray, time: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """Return positions in `RELATIONS` for sources by targets. Of two groups at one node, the earlier is the ancestor."""
     rank = np.argsort(np.argsort(time, kind="stable"))
     ancestor = np.where(nodes[:, None] == nodes, rank[:, None] < rank, below[np.ix_(nodes, nodes)])
     return np.select([ancestor, ancestor.T, np.eye(len(nodes), dtype=bool)], [0, 1, 2], 3)
