@@ -16,6 +16,8 @@ class Pseudobulk(NamedTuple):
     """Replicates by groups by genes, NaN where a replicate has too few of a group's cells; and the cells' numbers."""
 
     means: np.ndarray
+    noise: np.ndarray
+    """The variance that each mean owes to the drawing of its cells."""
     n_cells: np.ndarray
 
 
@@ -29,5 +31,30 @@ def pseudobulk(
     if sizes.max() < min_cells:
         raise ValueError(f"No sample has {min_cells} cells of any group. Lower `min_cells`, or use coarser groups.")
     weights = sparse.csr_array((np.ones(len(cells), np.float32), (cells, sets)), (adata.n_obs, sizes.size))
-    sums = linear_sums(adata, source, genes, weights).reshape(*shape, len(genes))
-    return Pseudobulk(sums / np.where(sizes >= min_cells, sizes, np.nan)[..., None], sizes)
+    sums, squares = linear_sums(adata, source, genes, weights).reshape(2, *shape, len(genes))
+    counted = np.where(sizes >= min_cells, sizes, np.nan)[..., None]
+    within, degrees = (
+        (squares - sums**2 / np.maximum(sizes, 1)[..., None]).clip(min=0),
+        (sizes - 1).clip(min=0)[..., None],
+    )
+    # A few cells may all lack a gene, so their variance is at least that of the group in all samples.
+    variance = np.maximum(within / np.maximum(degrees, 1), within.sum(axis=0) / np.maximum(degrees.sum(axis=0), 1))
+    return Pseudobulk(sums / counted, variance / counted, sizes)
+
+
+def along_edges(
+    adata: AnnData,
+    source: Expression,
+    genes: Sequence[str],
+    design: Design,
+    cells: np.ndarray,
+    contacts: sparse.csr_array,
+    bulk: Pseudobulk,
+) -> np.ndarray:
+    """Return replicates by links by genes: what the mean cell of the source offers its neighbours in the target."""
+    (n_replicates, n_groups), edges = bulk.n_cells.shape, contacts.tocoo()
+    cell = cells[edges.row]
+    used, sets = design.codes[cell] >= 0, design.codes[cell] * n_groups**2 + edges.col
+    weights = sparse.csr_array((edges.data[used], (cell[used], sets[used])), (adata.n_obs, n_replicates * n_groups**2))
+    sums = linear_sums(adata, source, genes, weights)[0].reshape(n_replicates, n_groups**2, -1)
+    return sums / np.where(np.isnan(bulk.means[..., 0]), np.nan, bulk.n_cells).repeat(n_groups, axis=1)[..., None]

@@ -117,19 +117,21 @@ def read_strata(
         batches = groups(adata, batch_key).codes[slice(None) if kept is None else kept].astype(np.intp)
         if (batches < 0).any():
             raise ValueError(
-                f"`batch_key`: obs[{batch_key!r}] is missing for some cells. Fill it in, or leave them out by `mask_obs`."
+                f"`batch_key`: obs[{batch_key!r}] is missing for some cells. Fill it in, or use `mask_obs`."
             )
     return Strata.of(renumbered(batches), read_depth(source, kept))
 
 
 def linear_sums(adata: AnnData, source: Expression, genes: Sequence[str], weights: sparse.csr_array) -> np.ndarray:
-    """Return sets of cells by genes: weighted sums without the logarithm, whose expectation is free of depth."""
-    sums = np.zeros((weights.shape[1], len(genes)))
+    """Return weighted sums of the values without their logarithm, and of their squares, as sets of cells by genes."""
+    sums = np.zeros((2, weights.shape[1], len(genes)))
     for rows, block in source.chunks(source.positions(genes)):
         block = sparse.csr_array(block)
         linear = sparse.csr_array((untransformed(adata, source, block.data), block.indices, block.indptr), block.shape)
-        own = (weights[rows].T.tocsr().astype(float) @ linear).tocoo()
-        sums[own.coords] += own.data
+        by_set = weights[rows].T.tocsr().astype(float)
+        for total, values in zip(sums, (linear, linear.power(2)), strict=True):
+            own = (by_set @ values).tocoo()
+            total[own.coords] += own.data
     return sums
 
 

@@ -18,6 +18,7 @@ from scext_lineage.get._signaling_comparison import signaling_comparison
 from scext_lineage.get._signaling_liana import signaling_liana
 from scext_lineage.get._signaling_lineage import signaling_lineage
 from scext_lineage.get._signaling_matrix import signaling_matrix
+from scext_lineage.get._signaling_roles import signaling_roles
 from scext_lineage.get._tree import edges, fates, loops, nodes
 from scext_lineage.get._trends import gene_trends
 
@@ -47,6 +48,7 @@ __all__ = [
     "signaling_liana",
     "signaling_lineage",
     "signaling_matrix",
+    "signaling_roles",
     "signaling_trends",
     "similarity",
     "topologies",

@@ -29,7 +29,6 @@ def cell_signaling(
     pathway, ligand, receptor
         The pairs to average. Default: all.
     key
-        The `key_added` of the tool's call.
 
     Returns
     -------

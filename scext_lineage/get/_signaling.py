@@ -12,6 +12,8 @@ from scext_lineage._anndata.signaling import Names, Signaling, read_signaling
 Level = Literal["pairs", "pathways"]
 
 SIGNIFICANT = 0.05
+MOST_AVERAGED = 50
+"""Of more pairs, some are significant between any two groups."""
 
 
 def signaling(
@@ -102,11 +104,22 @@ def choose(
         for named in ((senders, "senders"), (receivers, "receivers"))
     )
     keep = rows[:, None, None] & np.outer(source, target)
+    check_qvalue(max_qvalue)
     if max_qvalue is not None:
-        if not 0 <= max_qvalue <= 1:
-            raise ValueError(f"`max_qvalue` must be from 0 to 1, or None for all channels, not {max_qvalue!r}.")
         keep &= result.values(level, "qvalue") <= max_qvalue
     return keep
+
+
+def check_qvalue(max_qvalue: float | None) -> None:
+    """Refuse a limit that is no q-value."""
+    if max_qvalue is not None and not 0 <= max_qvalue <= 1:
+        raise ValueError(f"`max_qvalue` must be from 0 to 1, or None for all channels, not {max_qvalue!r}.")
+
+
+def is_survey(chosen: pd.DataFrame) -> bool:
+    """Tell pairs whose mean strength says nothing: many pathways' pairs, or some with targets and some without."""
+    one_pathway = chosen["pathway"].nunique() == 1 and chosen["pathway"].iloc[0] != ""
+    return not one_pathway and (len(chosen) > MOST_AVERAGED or (chosen["up"] + chosen["down"] == "").nunique() > 1)
 
 
 def between_groups(
@@ -118,19 +131,24 @@ def between_groups(
     receivers: Names,
     max_qvalue: float | None,
 ) -> pd.DataFrame:
-    """Return each `source` and `target` with any signal: the chosen pairs' mean `strength`, and the least `qvalue`."""
+    """Return each `source` and `target` with any signal, with its `weight` and its least `qvalue`.
+
+    The weight is the chosen pairs' mean strength, or in a survey the sum of the significant pairs' scores.
+    """
     level, chosen = natural_level(result, pathway, ligand, receptor), result.chosen(pathway, ligand, receptor)
+    if survey := is_survey(chosen):
+        level, max_qvalue = "pairs", SIGNIFICANT if max_qvalue is None else max_qvalue
     keep = choose(result, level, pathway, ligand, receptor, senders, receivers, max_qvalue)
-    strength = result.values(level, "strength")
+    weight = result.values(level, "score" if survey else "strength")
     if level == "pathways":
-        strength = strength * chosen["pathway"].value_counts().reindex(result.pathways).to_numpy(float)[:, None, None]
+        weight = weight * chosen["pathway"].value_counts().reindex(result.pathways).to_numpy(float)[:, None, None]
     values = {
-        "strength": strength.sum(axis=0, where=keep) / len(chosen),
+        "weight": weight.sum(axis=0, dtype=float, where=keep) / (1 if survey else len(chosen)),
         "qvalue": result.values(level, "qvalue").min(axis=0, where=keep, initial=1),
     }
     table = channel_table(pd.DataFrame(index=[0]), result.groups, values)
-    table = table[(table["strength"] > 0) | (table["qvalue"] <= SIGNIFICANT)]
-    return table.sort_values("strength", ascending=False, ignore_index=True)
+    table = table[(table["weight"] > 0) | (table["qvalue"] <= SIGNIFICANT)]
+    return table.sort_values("weight", ascending=False, ignore_index=True)
 
 
 def chosen_at(result: Signaling, level: Level, pathway: Names, ligand: Names, receptor: Names) -> pd.DataFrame:

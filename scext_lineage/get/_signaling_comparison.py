@@ -1,25 +1,28 @@
 """Signaling compared between conditions."""
 
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy import sparse
 
 from scext_lineage._anndata.channels import interactions_in, refuse_long_table
-from scext_lineage._anndata.pseudobulk import Pseudobulk, pseudobulk
+from scext_lineage._anndata.pseudobulk import along_edges, pseudobulk
 from scext_lineage._anndata.running import RandomState, running, seed_from, whole_number
 from scext_lineage._anndata.samples import Contrast, Design, read_design
-from scext_lineage._anndata.signal_input import linear_sums, numbered, read_depth
+from scext_lineage._anndata.signal_input import numbered, read_depth
 from scext_lineage._anndata.signaling import Inputs, Names, Signaling, read_signaling
 from scext_lineage._core.geometry.groups import group_means
 from scext_lineage._core.parallel import stream
-from scext_lineage._core.signaling import conditions
-from scext_lineage._core.signaling.levels import Pair
+from scext_lineage._core.signaling.by_condition import ByCondition
+from scext_lineage._core.signaling.conditions import (
+    Changes,
+    Study,
+    channel_changes,
+    compare_channels,
+    difference,
+    group_responses,
+)
 from scext_lineage._core.signaling.response import Signatures
-from scext_lineage._core.signaling.significance import CLEAR_RESPONSE, expressed
-from scext_lineage._core.statistics.replicates import compare
+from scext_lineage._core.signaling.significance import CLEAR_RESPONSE
 from scext_lineage._core.statistics.significance import adjust
 from scext_lineage._text.messages import listed
 from scext_lineage.get._signaling import Level, chosen_at
@@ -48,7 +51,7 @@ def signaling_comparison(
 
     A sample's value joins the ligand in the source, the receptor in the target, and the response of the targets there,
     as in :func:`~scext_lineage.get.ligand_activity`. None depends on the sample's depth or number of cells. The
-    t-test is paired if the same samples are in both conditions.
+    t-test is moderated, and paired if the same samples are in both conditions.
 
     Parameters
     ----------
@@ -93,128 +96,83 @@ def signaling_comparison(
     sizes = f"{len(chosen):,} pairs, {len(groups):,} groups and {len(design.table):,} samples"
     refuse_long_table(n_rows, sizes, "Choose fewer pairs with `pathway`, `ligand` or `receptor`.")
     with running(adata, n_jobs):
-        study = _study(result, chosen, design, min_cells, stream(seed_from(random_state)))
-        tables = [_compared(result, chosen, level, study, contrast) for contrast in design.contrasts]
+        inputs, rng = result.inputs(chosen), stream(seed_from(random_state))
+        study, by_condition = (
+            _study(result, inputs, chosen, design, min_cells),
+            _by_condition(result, inputs, design, rng),
+        )
+        names = list(design.table["condition"].cat.categories)
+        tables = [_compared(result, chosen, level, study, by_condition, names, own) for own in design.contrasts]
     table = pd.concat(tables)
     return table.assign(qvalue=adjust(table["pvalue"].to_numpy())).sort_values("pvalue", ignore_index=True)
 
 
-class _Study(NamedTuple):
-    """What all contrasts share. `sending`, `receiving` and `targets` are replicates by groups by genes."""
-
-    conditions: list[str]
-    by_condition: conditions.ByCondition
-    pairs: list[Pair]
-    sending: np.ndarray
-    receiving: np.ndarray
-    targets: np.ndarray
-    model: Signatures | None
-    signature: np.ndarray
-    """Each chosen pair's number in the model, or -1."""
-
-
-def _study(result: Signaling, chosen: pd.DataFrame, design: Design, min_cells: int, rng: np.random.Generator) -> _Study:
-    inputs, condition = result.inputs(chosen), design.table["condition"].cat
-    reader, replicate = inputs.reader, design.codes[inputs.cells]
-    own = np.append(condition.codes, -1)[replicate]
-    if unscored := [name for number, name in enumerate(condition.categories) if number not in own]:
-        raise ValueError(f"No cell of {listed(unscored)} was scored. Run `sl.tl.soptsc_signaling` on all conditions.")
+def _study(result: Signaling, inputs: Inputs, chosen: pd.DataFrame, design: Design, min_cells: int) -> Study:
     # All the scored targets are fitted, so that a channel's response does not depend on which others are chosen.
     targets, _, every = numbered([row._replace(ligand=(), receptor=()) for row in interactions_in(result.chosen())])
     partners, _, pairs = numbered([row._replace(up=(), down=()) for row in interactions_in(chosen)])
-    genes = list(dict.fromkeys(partners + targets))
-    bulk = pseudobulk(result.adata, reader.source, genes, design, result.labels.codes, min_cells)
-    codes, depth = result.labels.codes[inputs.cells], read_depth(reader.source, reader.kept)
-    by_condition = conditions.ByCondition(reader.pairs, codes, own, depth, inputs.graph)
-    for levels, numbers in inputs.rounds():
-        by_condition.add(levels, numbers, rng)
+    genes, source = list(dict.fromkeys(partners + targets)), inputs.reader.source
+    bulk = pseudobulk(result.adata, source, genes, design, result.labels.codes, min_cells)
+    sending = receiving = bulk.means[..., : len(partners)]
+    if inputs.graph is not None:
+        contacts = inputs.graph.contacts(result.labels.codes[inputs.cells])[0]
+        sending = along_edges(result.adata, source, partners, design, inputs.cells, contacts, bulk)
     model = Signatures(pair[2:4] for pair in every if pair.up or pair.down) if targets else None
-    receiving = bulk.means[..., : len(partners)]
-    return _Study(
-        list(condition.categories),
-        by_condition,
-        pairs,
-        receiving if inputs.graph is None else _along_edges(result, inputs, replicate, partners, bulk),
-        receiving,
-        bulk.means[..., pd.Index(genes).get_indexer(targets)],
-        model,
-        np.array([-1 if model is None else model.numbers.get(every[number][2:4], -1) for number in chosen.index]),
-    )
+    signature = np.array([-1 if model is None else model.numbers.get(every[own][2:4], -1) for own in chosen.index])
+    responding = bulk.means[..., pd.Index(genes).get_indexer(targets)]
+    return Study(sending, receiving, bulk.noise[..., : len(partners)], responding, pairs, model, signature)
 
 
-def _along_edges(
-    result: Signaling, inputs: Inputs, replicate: np.ndarray, genes: list[str], bulk: Pseudobulk
-) -> np.ndarray:
-    """Return replicates by links by genes: what the mean cell of the source offers its neighbours in the target."""
-    n_replicates, n_groups = bulk.n_cells.shape
-    edges = inputs.graph.contacts(result.labels.codes[inputs.cells])[0].tocoo()  # type: ignore[union-attr]
-    used, sets = replicate[edges.row] >= 0, replicate[edges.row] * n_groups**2 + edges.col
-    shape = result.adata.n_obs, n_replicates * n_groups**2
-    weights = sparse.csr_array((edges.data[used], (inputs.cells[edges.row[used]], sets[used])), shape)
-    sums = linear_sums(result.adata, inputs.reader.source, genes, weights).reshape(n_replicates, n_groups**2, -1)
-    return sums / np.where(np.isnan(bulk.means[..., 0]), np.nan, bulk.n_cells).repeat(n_groups, axis=1)[..., None]
+def _by_condition(result: Signaling, inputs: Inputs, design: Design, rng: np.random.Generator) -> ByCondition:
+    reader, conditions = inputs.reader, design.table["condition"].cat
+    own = np.append(conditions.codes, -1)[design.codes[inputs.cells]]
+    if unscored := [name for number, name in enumerate(conditions.categories) if number not in own]:
+        raise ValueError(f"No cell of {listed(unscored)} was scored. Run `sl.tl.soptsc_signaling` on all conditions.")
+    codes, depth = result.labels.codes[inputs.cells], read_depth(reader.source, reader.kept)
+    found = ByCondition(reader.pairs, codes, own, depth, inputs.graph)
+    for levels, numbers in inputs.rounds():
+        found.add(levels, numbers, rng)
+    return found
 
 
-def _compared(result: Signaling, chosen: pd.DataFrame, level: Level, study: _Study, contrast: Contrast) -> pd.DataFrame:
-    samples, n, n_groups = np.r_[contrast.rows, contrast.reference_rows], len(contrast.rows), len(result.groups)
-    effects, responds = _responses(study, samples, n)
-    both, seen = [study.conditions.index(name) for name in (contrast.group, contrast.reference)], study.by_condition
-    passes = np.zeros((len(chosen), n_groups, n_groups), bool)
-    for own in both:
-        least = result.entry["params"]["expr_prop"]
-        found = expressed(seen.screens[own].pairs, seen.genes, seen.shares[own], seen.sizes[own], responds, least)
-        passes |= found.sends[:, :, None] & found.receives[:, None]
-    pair, source, target = np.nonzero(passes)
-    link = source if study.sending.shape[1] == n_groups else source * n_groups + target
-    sent = conditions.of_complexes(study.sending[samples], n, [own.ligand for own in study.pairs], pair, link)
-    received = conditions.of_complexes(study.receiving[samples], n, [own.receptor for own in study.pairs], pair, target)
-    response = effects[:, target, study.signature[pair]]
-    values, changes = (
-        sent + received + response,
-        np.array(
-            [
-                conditions.log2_fold_change(sent, n),
-                conditions.log2_fold_change(received, n),
-                (conditions.sample_mean(response[:n]) - conditions.sample_mean(response[n:])) / np.log(2),
-                study.signature[pair] >= 0,
-            ]
-        ),
-    )
-    names, strengths = chosen[["pathway", "ligand", "receptor"]], np.array([seen.strength(own) for own in both])
+def _compared(
+    result: Signaling,
+    chosen: pd.DataFrame,
+    level: Level,
+    study: Study,
+    by_condition: ByCondition,
+    conditions: list[str],
+    contrast: Contrast,
+) -> pd.DataFrame:
+    samples, n = np.r_[contrast.rows, contrast.reference_rows], len(contrast.rows)
+    both, expr_prop = [conditions.index(name) for name in contrast[:2]], result.entry["params"]["expr_prop"]
+    found = group_responses(study, samples, n)
+    responds = (difference(found.effects, n) ** 2 > CLEAR_RESPONSE**2 * found.chance_variance).T
+    channels = np.nonzero(np.any([by_condition.passes(own, responds, expr_prop) for own in both], axis=0))
+    changes = channel_changes(study, samples, n, found, channels)
+    names, strengths = chosen.loc[:, :"receptor"], np.array([by_condition.strength(own) for own in both])
+    has_targets = study.signature[channels[0]] >= 0
     if level == "pathways":
         member, pathways = pd.factorize(chosen["pathway"])
         names = pd.DataFrame({"pathway": pathways})
         strengths = np.stack([strengths[:, member == own].mean(axis=1) for own in range(len(names))], axis=1)
-        channels, joined = np.unique((member[pair] * n_groups + source) * n_groups + target, return_inverse=True)
-        pair, source, target = np.unravel_index(channels, strengths.shape[1:])
-        if len(channels):
-            values, changes = (group_means(own.T, joined).T for own in (values, changes))
-    test = compare(values[:n], values[n:], paired=contrast.paired, covariates=contrast.covariates)
-    return (
-        names.astype("category")
-        .iloc[pair]
-        .assign(
-            source=pd.Categorical.from_codes(source, result.groups),
-            target=pd.Categorical.from_codes(target, result.groups),
-            condition=contrast.group,
-            reference=contrast.reference,
-            **dict(zip(("strength", "reference_strength"), strengths[:, pair, source, target], strict=True)),
-            logfoldchange=changes[:3].sum(axis=0),
-            **dict(zip(("ligand_change", "receptor_change", "target_change"), changes[:3], strict=True)),
-            has_targets=changes[3] > 0,
-            statistic=test.statistic,
-            pvalue=test.pvalue,
-        )
-    )
-
-
-def _responses(study: _Study, samples: np.ndarray, n_treated: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return samples by groups by signatures, with zeros last for none; and pairs by groups that clearly respond."""
-    n_groups, n_signatures = study.targets.shape[1], 0 if study.model is None else len(study.model.numbers)
-    effects, clear = np.zeros((len(samples), n_groups, n_signatures + 1)), np.zeros((n_signatures + 1, n_groups), bool)
-    if study.model is not None:
-        for group in range(n_groups):
-            own, chance = conditions.responses(study.targets[samples, group], n_treated, study.model)
-            change = conditions.sample_mean(own[:n_treated]) - conditions.sample_mean(own[n_treated:])
-            effects[:, group, :-1], clear[:-1, group] = own, change**2 > CLEAR_RESPONSE**2 * chance
-    return effects, clear[study.signature]
+        places = np.ravel_multi_index((member[channels[0]], *channels[1:]), strengths.shape[1:])
+        places, joined = np.unique(places, return_inverse=True)
+        channels, has_targets = np.unravel_index(places, strengths.shape[1:]), np.bincount(joined, has_targets) > 0
+        if len(places):
+            changes = Changes._make(group_means(own.T, joined).T for own in changes)
+    test = compare_channels(changes, n, contrast.paired, contrast.covariates)
+    columns = {
+        "source": pd.Categorical.from_codes(channels[1], result.groups),
+        "target": pd.Categorical.from_codes(channels[2], result.groups),
+        "condition": contrast.group,
+        "reference": contrast.reference,
+        "strength": strengths[0][channels],
+        "reference_strength": strengths[1][channels],
+        "logfoldchange": test.difference,
+        **dict(zip(("ligand_change", "receptor_change", "target_change"), changes.parts, strict=True)),
+        "has_targets": has_targets,
+        "statistic": test.statistic,
+        "pvalue": test.pvalue,
+    }
+    return names.astype("category").iloc[channels[0]].assign(**columns)

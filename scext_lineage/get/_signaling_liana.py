@@ -19,7 +19,6 @@ def signaling_liana(adata: AnnData, *, key: str = "soptsc") -> pd.DataFrame:
     adata
         Result of :func:`~scext_lineage.tl.soptsc_signaling`, with the cells and expression that it saw.
     key
-        The `key_added` of the tool's call.
 
     Returns
     -------

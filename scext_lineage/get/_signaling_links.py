@@ -12,7 +12,7 @@ from scext_lineage.get._cell_signaling import mean_totals
 def sampled_links(
     result: Signaling, chosen: pd.DataFrame, allowed: np.ndarray, *, n_cells: int, n_links: int, seed: int
 ) -> tuple[np.ndarray, pd.DataFrame]:
-    """Return the sampled cells' groups, in order, and `source`, `target` and `strength` of links among them.
+    """Return the sampled cells' groups, in order, and `source`, `target` and `weight` of links among them.
 
     `allowed` marks source groups by target groups. Links are drawn in proportion to w, not taken from the top:
     every sender's strongest receivers are the same few cells.
@@ -31,7 +31,7 @@ def sampled_links(
     weights = cell_matrix(inputs.rounds(), inputs.reader.pairs, cells, cells, inputs.graph, shares=False)
     weights *= allowed[np.ix_(codes[cells], codes[cells])] & ~np.eye(len(cells), dtype=bool)
     source, target = np.divmod(_drawn(weights.ravel(), n_links, rng), max(len(cells), 1))
-    return codes[cells], pd.DataFrame({"source": source, "target": target, "strength": weights[source, target]})
+    return codes[cells], pd.DataFrame({"source": source, "target": target, "weight": weights[source, target]})
 
 
 def _drawn(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

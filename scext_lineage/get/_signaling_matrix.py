@@ -45,7 +45,6 @@ def signaling_matrix(
         The rows and the columns: cell names, a boolean mask, or `(obs_column, group)`. Names that are not cells'
         are taken as scored groups. Default: all analysed cells.
     key
-        The `key_added` of the tool's call.
 
     Returns
     -------

@@ -11,15 +11,35 @@ from matplotlib.colors import to_rgba_array
 
 from scext_lineage._anndata.running import RandomState, seed_from, whole_number
 from scext_lineage._anndata.signaling import Names, read_signaling
-from scext_lineage.get._signaling import between_groups
+from scext_lineage.get._signaling import SIGNIFICANT, between_groups, choose, is_survey
 from scext_lineage.get._signaling_links import sampled_links
+from scext_lineage.get._signaling_roles import specific_links
 from scext_lineage.pl import _chord_shapes as shapes
-from scext_lineage.pl._signaling_style import caption, group_colors, say_nothing_passes
-from scext_lineage.pl._style import Palette, finish, panels, plain
+from scext_lineage.pl._signaling_style import (
+    MUTED,
+    caption,
+    group_colors,
+    label_inches,
+    nothing_passes,
+    relative_weights,
+)
+from scext_lineage.pl._style import Palette, category_legend, finish, panels, plain
 
 RIBBONS, CELL_LINKS = 64, 200
 MOST_LINKS, MOST_CELLS = 10_000, 2_000
 WIDEST_RIBBON = 0.45
+PATHWAY_COLORS = [
+    "#332288",
+    "#cc6677",
+    "#44aa99",
+    "#ddaa33",
+    "#88ccee",
+    "#882255",
+    "#117733",
+    "#ee7733",
+    "#aa4499",
+    "#999933",
+]
 
 
 def chord(
@@ -43,6 +63,8 @@ def chord(
     """Draw signaling as arrows across a ring of groups or cells.
 
     An arrow has its sender's colour, points at its receiver, and is as wide as the signal's strength.
+    Of over 50 pairs, or of pairs with and without targets, the ten pathways that are most specific to a sender and a
+    receiver are drawn instead, each in its own colour and as wide as its score.
 
     Parameters
     ----------
@@ -63,13 +85,7 @@ def chord(
     random_state
         Seed for drawing cells and their arrows.
     key
-        The `key_added` of the tool's call.
-    palette
-        Colours of the groups. Default: those of scanpy's plots.
-    ax
-        Axes to draw in.
-    show
-        Whether to show the figure. Default: `sc.settings.autoshow`, unless `ax` is given.
+    palette, ax, show
 
     Returns
     -------
@@ -95,28 +111,41 @@ def chord(
     title, colors = result.title(pathway, ligand, receptor), group_colors(result, palette)
     channels = between_groups(result, pathway, ligand, receptor, senders, receivers, max_qvalue)
     links = channels.assign(source=channels["source"].cat.codes, target=channels["target"].cat.codes)
+    chosen, by_group, by_pathway = result.chosen(pathway, ligand, receptor), to_rgba_array(list(colors.values())), {}
+    if (survey := is_survey(chosen)) and max_qvalue is None:
+        max_qvalue = SIGNIFICANT
     notes = [] if max_qvalue is None else [f"q ≤ {max_qvalue:g}"]
     if between == "cells" and len(links):
         allowed = np.zeros((len(colors), len(colors)), bool)
         allowed[links["source"], links["target"]] = True
-        chosen = result.chosen(pathway, ligand, receptor)
         codes, links = sampled_links(result, chosen, allowed, n_cells=n_cells, n_links=n_links, seed=seed)
         notes.append(f"{len(links):,} sampled links among {len(codes):,} of {result.entry['n_cells']:,} cells")
     else:
+        if survey:
+            keep = choose(result, "pairs", pathway, ligand, receptor, senders, receivers, max_qvalue)
+            links, title = specific_links(result, keep, len(PATHWAY_COLORS)), f"The most specific of {title}"
+            by_pathway = dict(zip(links["pathway"][:n_links].unique(), PATHWAY_COLORS, strict=False))
         notes += [f"strongest {n_links:,} of {len(links):,} links"] if len(links) > n_links else []
         links = links[:n_links]
         codes = np.union1d(links["source"], links["target"])
-    names = [result.groups[code] for code in np.unique(codes)]
-
-    [panel] = panels(1, ax, size=shapes.figure_size(names) if len(links) else (4, 3))
     if not len(links):
-        say_nothing_passes(panel, title, max_qvalue)
-        return finish([panel], show, ax=ax)
+        return finish([nothing_passes(ax, title, max_qvalue)], show, ax=ax)
+
+    names = [result.groups[code] for code in np.unique(codes)]
+    (width, height), legend = shapes.figure_size(names), label_inches(list(by_pathway)) + 0.6 if by_pathway else 0
+    [panel] = panels(1, ax, size=(width + legend, height))
     if ax is None:
-        panel.set_position((0.02, 0.06, 0.96, 0.87))
-    draw = _draw_groups if between == "groups" else _draw_cells
-    starts, spans = draw(panel, codes, links, to_rgba_array(list(colors.values())))
-    shapes.draw_ring(panel, starts, spans, names, [colors[name] for name in names])
+        panel.set_position((0.02, 0.06, 0.96 * width / (width + legend), 0.87))
+    if between == "cells":
+        starts, spans = _draw_cells(panel, codes, links, by_group)
+    else:
+        faces = to_rgba_array(list(links["pathway"].map(by_pathway))) if by_pathway else by_group[links["source"]]
+        starts, spans = _draw_groups(panel, codes, links, faces)
+    # Colour means one thing in a figure, so beside coloured pathways the groups are grey.
+    grey = by_pathway and palette is None
+    shapes.draw_ring(panel, starts, spans, names, [MUTED if grey else colors[name] for name in names])
+    if by_pathway:
+        category_legend(panel, by_pathway)
     panel.set_title(plain(title))
     caption(panel, notes)
     return finish([panel], show, ax=ax)
@@ -125,7 +154,7 @@ def chord(
 def _draw_groups(ax: Axes, codes: np.ndarray, links: pd.DataFrame, colors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     source, target = (codes.searchsorted(links[end]) for end in ("source", "target"))
     own, other = np.concatenate([source, target]), np.concatenate([target, source])
-    strength, arrives = np.tile(links["strength"] / links["strength"].max(), 2), np.repeat([False, True], len(links))
+    strength, arrives = np.tile(relative_weights(links), 2), np.repeat([False, True], len(links))
     sizes = np.bincount(own, strength)
     starts, spans = shapes.arcs(sizes)
     width = strength * spans.sum() / sizes.sum()
@@ -137,7 +166,7 @@ def _draw_groups(ax: Axes, codes: np.ndarray, links: pd.DataFrame, colors: np.nd
     drawn = width * min(0.88, WIDEST_RIBBON / width.max())
     (feet, heads), drawn = np.split(angle + (width - drawn) / 2, 2), drawn[: len(links)]
     outlines = list(map(shapes.ribbon, feet, heads, drawn))
-    faces = colors[links["source"]] * (1, 1, 1, 0.75)
+    faces = colors * (1, 1, 1, 0.75)
     edges = np.where(drawn[:, None] > 2 * shapes.LEAST_HEAD, 1.0, faces)
     ax.add_collection(PolyCollection(outlines[::-1], facecolors=faces[::-1], edgecolors=edges[::-1], linewidths=0.4))
     return starts, spans
@@ -149,7 +178,7 @@ def _draw_cells(ax: Axes, codes: np.ndarray, links: pd.DataFrame, colors: np.nda
     angle = starts[group] + (np.arange(len(codes)) - first[group] + 0.5) * spans.sum() / len(codes)
     source, target, link_colors = angle[links["source"]], angle[links["target"]], colors[codes[links["source"]]]
     lines = list(map(shapes.curve, shapes.point(source), shapes.point(target, 0.94)))
-    widths = 0.3 + 1.5 * links["strength"] / links["strength"].max()
+    widths = 0.3 + 1.5 * relative_weights(links)
     ax.add_collection(LineCollection(lines, colors=link_colors, linewidths=widths, alpha=0.55))
     heads = list(map(shapes.arrowhead, np.unique(target)))
     ax.add_collection(PolyCollection(heads, facecolors="#333333", linewidths=0, zorder=3))

@@ -17,7 +17,7 @@ from scext_lineage.get._signaling import natural_level
 from scext_lineage.pl._style import Palette, finish, panels, plain
 from scext_lineage.pl._trends import draw_trends
 
-MOST_PATHWAYS = 12
+MOST_PATHWAYS, BEST_PATHWAYS = 12, 3
 TOP_PERCENTILE = 99
 MOST_DOTS = 500_000
 
@@ -48,21 +48,15 @@ def signaling_embedding(
     basis
         A key of `obsm`, such as `"umap"`, `"pcreode"` or `"spatial"`.
     pathway
-        Up to 12 pathways, each of which gets its own panels. Default: all.
+        Up to 12 pathways, each of which gets its own panels. Default: all, or of more the three best.
     ligand, receptor
         Pairs, whose mean gets the panels.
     side
         `"sent"` or `"received"`. Default: both.
     key
-        The `key_added` of the tool's call.
     cmap
         Colour map. It ends at the 99th percentile of the cells with any signal, unless `vmax` is given.
-    ncols
-        Panels in a row.
-    ax
-        Axes to draw one panel in.
-    show
-        Whether to show the figure. Default: `sc.settings.autoshow`, unless `ax` is given.
+    ncols, ax, show
     **options
         Passed to :func:`scanpy.pl.embedding`, such as `size` or `vmax`.
 
@@ -83,7 +77,7 @@ def signaling_embedding(
     points = embedding(adata, basis)
     if points.shape[1] < 2:
         raise ValueError(f"obsm[{basis!r}] has one column. Name an embedding with at least two.")
-    _refuse_many(adata, pathway, ligand, receptor, key)
+    pathway = _few_pathways(adata, pathway, ligand, receptor, key)
     totals = _cell_signaling.titled_totals(adata, pathway, ligand, receptor, side, key)
     basis = basis.removeprefix("X_")
     shown = np.sort(np.random.default_rng(0).permutation(adata.n_obs)[: MOST_DOTS // totals.shape[1]])
@@ -95,6 +89,8 @@ def signaling_embedding(
         top = np.percentile(values[values > 0], TOP_PERCENTILE) if (values > 0).any() else 1
         own = {"title": plain(name), "vmin": 0, "vmax": top} | options
         sc.pl.embedding(cells, basis, color="signal", cmap=cmap, ax=panel, show=False, **own)
+        if basis.startswith("spatial"):
+            panel.set_aspect("equal")
         if len(shown) < adata.n_obs:
             panel.set_title(f"{panel.get_title()}\n{len(shown):,} of {adata.n_obs:,} cells")
     return finish(axes, show, ax=ax)
@@ -123,15 +119,10 @@ def signaling_trends(
         Result of :func:`~scext_lineage.tl.soptsc_signaling`, with a trajectory from
         :func:`~scext_lineage.tl.soptsc_lineage` or :func:`~scext_lineage.tl.pcreode`.
     pathway, ligand, receptor, side, path, key, lineage_key
-        As in :func:`~scext_lineage.get.signaling_trends`, for up to 12 pathways.
+        As in :func:`~scext_lineage.get.signaling_trends`, for up to 12 pathways. Of more, the three best.
     palette
         Colours of the paths. Default: those of their last branches.
-    ncols
-        Panels in a row.
-    ax
-        Axes to draw one panel in.
-    show
-        Whether to show the figure. Default: `sc.settings.autoshow`, unless `ax` is given.
+    ncols, ax, show
 
     Returns
     -------
@@ -148,7 +139,7 @@ def signaling_trends(
         >>> sl.tl.soptsc_signaling(adata, sl.datasets.pathways("mouse"), groupby="cell_type")
         >>> sl.pl.signaling_trends(adata, pathway="Wnt")
     """
-    _refuse_many(adata, pathway, ligand, receptor, key)
+    pathway = _few_pathways(adata, pathway, ligand, receptor, key)
     lineage_key = read_signaling(adata, key).trajectory(lineage_key).key
     table = _cell_signaling.signaling_trends(
         adata, pathway=pathway, ligand=ligand, receptor=receptor, side=side, path=path, key=key, lineage_key=lineage_key
@@ -156,10 +147,12 @@ def signaling_trends(
     return draw_trends(adata, table, key=lineage_key, ylabel="Signal", palette=palette, ncols=ncols, ax=ax, show=show)
 
 
-def _refuse_many(adata: AnnData, pathway: Names, ligand: Names, receptor: Names, key: str) -> None:
+def _few_pathways(adata: AnnData, pathway: Names, ligand: Names, receptor: Names, key: str) -> Names:
     result = read_signaling(adata, key)
     count = result.chosen(pathway)["pathway"].nunique()
-    if natural_level(result, pathway, ligand, receptor) == "pathways" and count > MOST_PATHWAYS:
-        raise ValueError(
-            f"{count:,} pathways are over the limit of {MOST_PATHWAYS} a figure. Name some with `pathway`."
-        )
+    if natural_level(result, pathway, ligand, receptor) == "pairs" or count <= MOST_PATHWAYS:
+        return pathway
+    if pathway is not None:
+        raise ValueError(f"{count:,} pathways are over the limit of {MOST_PATHWAYS} a figure. Name fewer.")
+    best = np.argsort(-result.values("pathways", "score").max(axis=(1, 2)), kind="stable")[:BEST_PATHWAYS]
+    return [result.pathways[number] for number in best]

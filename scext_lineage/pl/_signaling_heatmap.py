@@ -6,12 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Colormap
 
 from scext_lineage._anndata.signaling import Names, read_signaling
-from scext_lineage.get._signaling import between_groups
-from scext_lineage.pl._signaling_style import label_inches, say_nothing_passes, strength_bar
-from scext_lineage.pl._style import finish, panels, plain
-
-MARKED_QVALUE = 0.05
-MOST_INCHES = 24
+from scext_lineage.get._signaling import SIGNIFICANT, between_groups, is_survey
+from scext_lineage.pl._signaling_style import color_bar, grid_panel, mark_significant, nothing_passes
+from scext_lineage.pl._style import finish, plain
 
 
 def signaling_heatmap(
@@ -30,6 +27,9 @@ def signaling_heatmap(
 ) -> Axes | list[Axes] | None:
     """Draw the strength from each sender (row) to each receiver (column). A dot marks a channel with q up to 0.05.
 
+    Strengths of over 50 pairs, or of pairs with and without targets, are not averaged across pathways. The colour is
+    then the sum of the significant pairs' scores.
+
     Parameters
     ----------
     adata
@@ -41,13 +41,9 @@ def signaling_heatmap(
     max_qvalue
         Count only channels with a q-value up to this.
     key
-        The `key_added` of the tool's call.
     cmap
         Colour map of the strength.
-    ax
-        Axes to draw in.
-    show
-        Whether to show the figure. Default: `sc.settings.autoshow`, unless `ax` is given.
+    ax, show
 
     Returns
     -------
@@ -66,24 +62,18 @@ def signaling_heatmap(
     result = read_signaling(adata, key)
     links = between_groups(result, pathway, ligand, receptor, senders, receivers, max_qvalue)
     title = result.title(pathway, ligand, receptor)
-    rows, columns = result.named_groups(senders, "senders"), result.named_groups(receivers, "receivers")
-    step = min(np.clip(2.4 / max(len(rows), len(columns)), 0.16, 0.45), MOST_INCHES / max(len(rows), len(columns)))
-    size = step * len(columns) + label_inches(rows) + 1.7, max(step * len(rows), 1.2) + label_inches(columns) + 0.9
-    [panel] = panels(1, ax, size=size if len(links) else (4, 3))
     if not len(links):
-        say_nothing_passes(panel, title, max_qvalue)
-        return finish([panel], show, ax=ax)
+        return finish([nothing_passes(ax, title, max_qvalue)], show, ax=ax)
+    rows, columns = result.named_groups(senders, "senders"), result.named_groups(receivers, "receivers")
+    step = float(np.clip(2.4 / max(len(rows), len(columns)), 0.16, 0.45))
+    panel = grid_panel(ax, rows, columns, step=step, inches_right=1.3)
     y, x = links["source"].cat.set_categories(rows).cat.codes, links["target"].cat.set_categories(columns).cat.codes
-    strength = np.zeros((len(rows), len(columns)))
-    strength[y, x] = links["strength"]
-    image = panel.imshow(strength, cmap=cmap, vmin=0, aspect="auto", interpolation="nearest")
-    marked = links["qvalue"] <= MARKED_QVALUE
-    panel.scatter(x[marked], y[marked], (22 * min(step, 0.25)) ** 2, "white", edgecolors="black", linewidths=0.6)
-    font = min(8.5, 60 * step)
-    panel.set_xticks(range(len(columns)), map(plain, columns), rotation=90, fontsize=font)
-    panel.set_yticks(range(len(rows)), map(plain, rows), fontsize=font)
-    key_to_dots = f"   (○ q ≤ {MARKED_QVALUE})" if marked.any() else ""
+    weight, marked = np.zeros((len(rows), len(columns))), np.zeros((len(rows), len(columns)), bool)
+    survey = is_survey(result.chosen(pathway, ligand, receptor))
+    weight[y, x], marked[y, x] = links["weight"], (links["qvalue"] <= SIGNIFICANT) & (not survey)
+    image = panel.imshow(weight, cmap=cmap, vmin=0, aspect="auto", interpolation="nearest")
+    mark_significant(panel, marked, step)
+    key_to_dots = f"   (○ q ≤ {SIGNIFICANT})" if marked.any() else ""
     panel.set(title=plain(title), ylabel="Sender", xlabel=f"Receiver{key_to_dots}")
-    panel.grid(False)
-    strength_bar(panel, image, inches_right=0.12)
+    color_bar(panel, image, "Sum of scores" if survey else "Strength", inches_right=0.12)
     return finish([panel], show, ax=ax)

@@ -16,7 +16,7 @@ from scext_lineage.get._signaling import between_groups
 from scext_lineage.get._signaling_lineage import classed
 from scext_lineage.pl._drawing import tree_drawing
 from scext_lineage.pl._signaling_arrows import draw_arrows
-from scext_lineage.pl._signaling_style import group_colors, no_signal
+from scext_lineage.pl._signaling_style import no_signal, relative_weights
 from scext_lineage.pl._style import Palette, finish, plain
 from scext_lineage.pl._tree import draw_tree
 from scext_lineage.pl._tree_sizes import PANEL_SIZE, panel_size
@@ -45,6 +45,8 @@ def signaling_lineage(
 ) -> Axes | list[Axes] | None:
     """Draw significant channels as arrows over the lineage, coloured by their kind and as wide as their strength.
 
+    Of over 50 pairs, or of pairs with and without targets, the width is the sum of their scores.
+
     Parameters
     ----------
     adata
@@ -56,12 +58,7 @@ def signaling_lineage(
         The most arrows; the strongest are drawn.
     basis
         An embedding, such as `"umap"`, to draw the tree on.
-    palette
-        Colours of the groups. Default: those of scanpy's plots.
-    ax
-        Axes to draw in.
-    show
-        Whether to show the figure. Default: `sc.settings.autoshow`, unless `ax` is given.
+    palette, ax, show
 
     Returns
     -------
@@ -87,12 +84,13 @@ def signaling_lineage(
     size = panel_size(tree)
     names = np.array(result.groups)
     labels = {int(node): ", ".join(names[placement.nodes == node]) for node in placement.nodes if node >= 0}
+    groupby = result.entry["params"]["groupby"]
     [panel] = draw_tree(
         adata,
         replace(tree, labels=labels),
-        f"{result.key}_signaling_group",
+        groupby if groupby in adata.obs else f"{result.key}_signaling_group",
         source={},
-        palette=group_colors(result, palette),
+        palette=palette,
         scale={},
         size=(max(size[0], PANEL_SIZE[0]), max(size[1] + 0.5, 0.55 * size[0])),
         ncols=1,
@@ -100,7 +98,7 @@ def signaling_lineage(
     )
     shown = links[:n_links]
     source, target = (placement.nodes[shown[end].cat.codes] for end in ("source", "target"))
-    widths = THINNEST + (THICKEST - THINNEST) * shown["strength"] / shown["strength"].max()
+    widths = THINNEST + (THICKEST - THINNEST) * relative_weights(shown)
     styles = [
         {"color": COLORS[kind], "linewidth": width, "gid": kind}
         for kind, width in zip(shown["kind"], widths, strict=True)

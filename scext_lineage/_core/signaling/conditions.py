@@ -5,15 +5,15 @@ neither on the sample's depth nor on its number of cells, and small differences 
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from scext_lineage._core.geometry.groups import renumbered
-from scext_lineage._core.signaling.levels import Genes, Levels, Pair, union
+from scext_lineage._core.signaling.levels import Genes, Pair
 from scext_lineage._core.signaling.response import Signatures
-from scext_lineage._core.signaling.screen import Screen
-from scext_lineage._core.signaling.spatial import Graph
+from scext_lineage._core.statistics.replicates import compare
+from scext_lineage._core.statistics.significance import Comparison
 
 OFFSET = 0.05
 """Added to relative levels, so that a gene that one condition lacks changes 40-fold and not without bound."""
@@ -26,16 +26,41 @@ class Responses(NamedTuple):
     chance_variance: np.ndarray
 
 
+class Study(NamedTuple):
+    """What all contrasts share. The first four are replicates by groups by genes; on a graph `sending` is by links."""
+
+    sending: np.ndarray
+    receiving: np.ndarray
+    noise: np.ndarray
+    targets: np.ndarray
+    pairs: list[Pair]
+    model: Signatures | None
+    signature: np.ndarray
+    """Each pair's number in the model, or -1."""
+
+
+class Changes(NamedTuple):
+    """Arrays whose columns are channels. The first three have a row for each sample."""
+
+    levels: np.ndarray
+    """The ligand's relative level plus the receptor's."""
+    noise: np.ndarray
+    effects: np.ndarray
+    chance_variance: np.ndarray
+    parts: np.ndarray
+    """The log2 fold changes of ligand, receptor and targets."""
+
+
 def sample_mean(values: np.ndarray) -> np.ndarray:
     """Average over the first axis, in which NaN marks a sample that does not count."""
     counts = np.count_nonzero(~np.isnan(values), axis=0)
     return np.nansum(values, axis=0, dtype=float) / np.where(counts, counts, np.nan)
 
 
-def relative(values: np.ndarray, n_treated: int, offset: float = 0.0) -> np.ndarray:
-    """Divide samples, the treated ones first, by the middle between the two conditions' means."""
-    middle = (sample_mean(values[:n_treated]) + sample_mean(values[n_treated:])) / 2
-    return values / np.where(middle == 0, 1, middle + offset)
+def middle(values: np.ndarray, n_treated: int, offset: float = 0.0) -> np.ndarray:
+    """Return what levels are relative to: the middle between the means of the treated samples and of the rest."""
+    found = (sample_mean(values[:n_treated]) + sample_mean(values[n_treated:])) / 2
+    return np.where(found == 0, 1, found + offset)
 
 
 def responses(means: np.ndarray, n_treated: int, signatures: Signatures) -> Responses:
@@ -46,66 +71,71 @@ def responses(means: np.ndarray, n_treated: int, signatures: Signatures) -> Resp
         return Responses(effects, np.zeros(effects.shape[1]))
     level = sample_mean(means)
     # A gene that is scarcer than the typical one is mostly noise, and counts for less.
-    profiles = relative(means, n_treated, offset=float(np.median(level[level > 0])))
+    profiles = means / middle(means, n_treated, offset=float(np.median(level[level > 0])))
     effects[counts] = signatures.effects(profiles[counts])
-    change = sample_mean(profiles[:n_treated]) - sample_mean(profiles[n_treated:])
+    change = difference(profiles, n_treated)
     rest = change - signatures.signs @ signatures.effects(change[None])[0]
     return Responses(effects, rest.var() * signatures.unit_variances)
 
 
-def _thinned(levels: Levels, cells: np.ndarray, keep: float, rng: np.random.Generator) -> Levels:
-    """Return some cells as if less deeply sequenced: a share `keep` of their values stays, raised to keep the mean."""
-    matrix = levels.matrix()[cells]
-    if keep < 1:
-        matrix.data = np.log1p(np.expm1(matrix.data) / np.float32(keep)) * (rng.random(matrix.nnz, np.float32) < keep)
-        matrix.eliminate_zeros()
-    return Levels.of(matrix, np.arange(len(levels.units)), len(levels.units))._replace(units=levels.units)
+def group_responses(study: Study, samples: np.ndarray, n_treated: int) -> Responses:
+    """Fit every group: the effects are samples by groups by pairs, and the variances groups by pairs."""
+    n_groups, n_signatures = study.targets.shape[1], 0 if study.model is None else len(study.model.numbers)
+    effects, chance = np.zeros((len(samples), n_groups, n_signatures + 1)), np.zeros((n_groups, n_signatures + 1))
+    if study.model is not None:
+        for group in range(n_groups):
+            effects[:, group, :-1], chance[group, :-1] = responses(
+                study.targets[samples, group], n_treated, study.model
+            )
+    return Responses(effects[..., study.signature], chance[:, study.signature])
 
 
-class ByCondition:
-    """Each condition's strengths at the depth of the shallowest, and the shares of its groups that have each gene."""
-
-    def __init__(
-        self, pairs: Sequence[Pair], codes: np.ndarray, condition: np.ndarray, depth: np.ndarray, graph: Graph | None
-    ) -> None:
-        self.codes, self.n_groups = codes.astype(np.int32), int(codes.max()) + 1
-        self.cells = [np.flatnonzero(condition == number) for number in range(condition.max() + 1)]
-        depths = np.array([depth[cells].mean() for cells in self.cells])
-        self.keep = depths.min() / np.maximum(depths, 1)
-        self.sizes = np.array([np.bincount(codes[cells], minlength=self.n_groups) for cells in self.cells])
-        self.genes = union(part for pair in pairs for part in pair[:2])
-        self.shares = np.zeros((len(self.cells), len(self.genes), self.n_groups))
-        self.classes = np.where(condition < 0, len(self.cells), condition).astype(np.int32) * self.n_groups + self.codes
-        unnamed = [pair._replace(pathway=-1) for pair in pairs]
-        self.screens = [Screen(unnamed, renumbered(codes[own]), graph and graph.among(own)) for own in self.cells]
-
-    def add(self, levels: Levels, numbers: np.ndarray, rng: np.random.Generator) -> None:
-        """Score the pairs with these numbers."""
-        counts = levels.power_sums(self.genes, self.classes, self.sizes.size + self.n_groups)[0]
-        counts = counts.reshape(len(self.genes), -1, self.n_groups)[:, :-1].swapaxes(0, 1)
-        np.maximum(self.shares, counts / np.maximum(self.sizes, 1)[:, None], out=self.shares)
-        for cells, keep, screen in zip(self.cells, self.keep, self.screens, strict=True):
-            screen.add(_thinned(levels, cells, keep, rng), numbers)
-
-    def strength(self, condition: int) -> np.ndarray:
-        """Return pairs by sources by targets; NaN for a group that the condition lacks."""
-        screen, present = self.screens[condition], np.flatnonzero(self.sizes[condition])
-        found = np.full((len(screen.pairs), self.n_groups, self.n_groups), np.nan)
-        # A cell has as many neighbours in a small condition as in a large one.
-        factor = 1 if screen.graph is None else len(screen.codes) / len(self.codes)
-        found[:, present[:, None], present] = screen.strength * factor
-        return found
+def difference(values: np.ndarray, n_treated: int) -> np.ndarray:
+    """Return the mean of the treated samples less that of the rest."""
+    return sample_mean(values[:n_treated]) - sample_mean(values[n_treated:])
 
 
-def of_complexes(
-    means: np.ndarray, n_treated: int, complexes: Sequence[Genes], pair: np.ndarray, group: np.ndarray
+def channel_changes(
+    study: Study, samples: np.ndarray, n_treated: int, found: Responses, channels: Sequence[np.ndarray]
+) -> Changes:
+    """Gather what is tested of the channels, which are given as pairs, sources and targets."""
+    (pair, source, target), n_groups = channels, study.receiving.shape[1]
+    link = source if study.sending.shape[1] == n_groups else source * n_groups + target
+    effects, (levels, noise), parts = found.effects[:, target, pair], np.zeros((2, len(samples), len(pair))), []
+    variances = study.noise[samples] / middle(study.receiving[samples], n_treated) ** 2
+    for side, means, sets, group in ((0, study.sending, link, source), (1, study.receiving, target, target)):
+        complexes = [own[side] for own in study.pairs]
+        own = _of_complexes(means[samples] / middle(means[samples], n_treated), complexes, pair, sets)
+        levels += own
+        noise += _of_complexes(variances, complexes, pair, group, power=2)
+        parts.append(np.log2((sample_mean(own[:n_treated]) + OFFSET) / (sample_mean(own[n_treated:]) + OFFSET)))
+    parts.append(difference(effects, n_treated) / np.log(2))
+    return Changes(levels, noise, effects, found.chance_variance[None, target, pair], np.array(parts))
+
+
+def compare_channels(changes: Changes, n_treated: int, paired: bool, covariates: np.ndarray | None) -> Comparison:
+    """Test the sum of ligand, receptor and response. The noise of a scarce receptor must not hide a clear response.
+
+    So a response in the direction of the whole is also tested alone, and the two tests are joined by Simes' rule.
+    """
+    test = partial(compare, paired=paired, covariates=covariates)
+    sides = np.split(changes.noise, [n_treated])
+    least = sum(sample_mean(own) / np.maximum(np.count_nonzero(~np.isnan(own), axis=0), 1) for own in sides)
+    values, unit = changes.levels + changes.effects, np.sqrt(np.fmax(least + changes.chance_variance[0], 1e-12))
+    # Channels with as much noise share what they know of the samples' spread: the moderation follows the mean.
+    scaled = (values - sample_mean(values)) / unit + np.log(unit)
+    whole = test(*np.split(scaled, [n_treated]), moderated=True, least_variance=1.0)
+    alone = test(*np.split(changes.effects, [n_treated]), least_variance=changes.chance_variance[0])
+    total, targeted = changes.parts.sum(axis=0), changes.chance_variance[0] > 0
+    both = np.array([whole.pvalue, np.where(alone.difference * total > 0, alone.pvalue, 1)])
+    pvalue = np.where(targeted, np.minimum(2 * both.min(axis=0), both.max(axis=0)), whole.pvalue)
+    return Comparison(total, np.where(targeted & (both[1] < both[0]), alone.statistic, whole.statistic), pvalue)
+
+
+def _of_complexes(
+    levels: np.ndarray, complexes: Sequence[Genes], pair: np.ndarray, group: np.ndarray, *, power: int = 1
 ) -> np.ndarray:
-    """Return samples by channels, from samples by groups by genes: the mean of the subunits' `relative` levels."""
+    """Return samples by channels, from samples by groups by genes: the subunits' mean, or at power 2 its variance."""
     distinct = {genes: number for number, genes in enumerate(dict.fromkeys(complexes))}
-    levels = np.stack([relative(means[..., list(genes)], n_treated).mean(axis=2) for genes in distinct], axis=2)
-    return levels[:, group, np.array([distinct[genes] for genes in complexes])[pair]]
-
-
-def log2_fold_change(values: np.ndarray, n_treated: int) -> np.ndarray:
-    """Compare the conditions' means of `relative` levels."""
-    return np.log2((sample_mean(values[:n_treated]) + OFFSET) / (sample_mean(values[n_treated:]) + OFFSET))
+    joined = np.stack([levels[..., list(genes)].sum(axis=2) / len(genes) ** power for genes in distinct], axis=2)
+    return joined[:, group, np.array([distinct[genes] for genes in complexes])[pair]]

@@ -32,7 +32,7 @@ def union(parts: Iterable[Genes]) -> np.ndarray:
 
 
 def rounds(pairs: Sequence[Pair], sizes: np.ndarray, most: float) -> list[np.ndarray]:
-    """Number the pairs in lots whose genes' `sizes` sum to at most `most`, unless one pair alone needs more."""
+    """Return lots of pairs whose genes' `sizes` sum to at most `most`, unless one pair alone needs more."""
     order = np.argsort([pair.pathway for pair in pairs], kind="stable")
     if sizes.sum() <= most:
         return [order]

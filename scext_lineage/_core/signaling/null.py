@@ -41,7 +41,7 @@ class Strata(NamedTuple):
 
 
 class Enrichment(NamedTuple):
-    """Features by sets of cells: the mean level, and the mean, variance and third cumulant over variance of its null."""
+    """Features by sets of cells: the mean level, and its null's mean, variance and third cumulant over variance."""
 
     observed: np.ndarray
     expected: np.ndarray

@@ -20,7 +20,7 @@ def group_nodes(counts: np.ndarray, below: np.ndarray, parent: np.ndarray) -> np
 
 
 def relations(nodes: np.ndarray, time: np.ndarray, below: np.ndarray) -> np.ndarray:
-    """Return positions in `RELATIONS` for sources by targets. Of two groups at one node, the earlier is the ancestor."""
+    """Return sources by targets of `RELATIONS`. Of two groups at one node, the earlier is the ancestor."""
     rank = np.argsort(np.argsort(time, kind="stable"))
     ancestor = np.where(nodes[:, None] == nodes, rank[:, None] < rank, below[np.ix_(nodes, nodes)])
     return np.select([ancestor, ancestor.T, np.eye(len(nodes), dtype=bool)], [0, 1, 2], 3)

@@ -26,7 +26,7 @@ class Signatures:
         self.numbers = {signature: number for number, signature in enumerate(dict.fromkeys(signatures))}
         if len(self.numbers) > MOST_SIGNATURES:
             raise ValueError(
-                f"The table has {len(self.numbers):,} different sets of targets, over the limit of {MOST_SIGNATURES:,}. "
+                f"The table has {len(self.numbers):,} sets of targets, over the limit of {MOST_SIGNATURES:,}. "
                 "Give the pairs of one ligand or pathway the same targets."
             )
         parts = [part for signature in self.numbers for part in signature]

@@ -84,4 +84,4 @@ def _score(
             between_groups[:, number] = pair_totals(senders, receivers, codes, sizes, own)
         else:
             between_groups[:, number] = neighbor_totals(senders, receivers, codes, sizes, own, graph, edge_probability)
-    return _Batch(between_groups, per_cell, edge_probability.astype(np.float32))
+    return _Batch(between_groups, per_cell, edge_probability)

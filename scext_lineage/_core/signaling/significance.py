@@ -1,4 +1,4 @@
-"""The test of a channel: do its source's ligand and its target's receptor and targets exceed those of like cells?
+"""The test of whether a channel's ligand, receptor and targets exceed those of like cells.
 
 The statistic is the product of their fold changes. Each side's mean varies as a Poisson count does that has its
 first three cumulants, and the p-value is that of the likeliest way for the two sides to reach the product.
@@ -25,8 +25,6 @@ CLEAR_SHORTFALL = 2.0
 """Standard deviations by which targets must fall short of like cells' to show that a group does not respond."""
 CLEAR_RESPONSE = 3.0
 """A response that fewer than one of several hundred random sets of genes reach."""
-RESPONSE_PER_DOUBLING = 2.0
-"""A response of this many standard deviations doubles a channel's score."""
 HALVINGS = 10
 CHANNELS_PER_TASK = 1 << 17
 COMPRESSED_BEYOND = 250 * np.log(10)
@@ -78,7 +76,8 @@ def pair_tests(evidence: Evidence, expr_prop: float) -> Tests:
 
     in_threads(test, slices(len(log_p), max(1, CHANNELS_PER_TASK // n_groups**2)))
     score = standard_scores(log_p)
-    score *= 2 ** np.nan_to_num(response / RESPONSE_PER_DOUBLING)
+    # A response that chance could give leaves the score as it is without targets. Each deviation beyond doubles it.
+    score *= 2 ** np.nan_to_num(response - response.clip(-CLEAR_RESPONSE, CLEAR_RESPONSE))
     return Tests(log_p, score, found.ligand_prop[:, :, None], found.receptor_prop[:, None], response)
 
 

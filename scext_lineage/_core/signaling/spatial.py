@@ -35,7 +35,7 @@ class Graph(NamedTuple):
         return Graph(part.indptr.astype(np.int64), part.indices.astype(np.int32))
 
     def parts(self) -> np.ndarray:
-        """Number the separate parts, such as slides. Those too small to compare cells within count as one."""
+        """Return each cell's separate part, such as its slide. Those too small to compare cells within count as one."""
         part = connected_components(self.edges(np.ones(len(self.neighbors), bool)), directed=False)[1]
         return renumbered(np.where(np.bincount(part)[part] < LEAST_CELLS, 0, part + 1))
 
