@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from scext_lineage._core.signaling.significance import Tests, pvalues
+from scext_lineage._core.signaling.significance import Verdicts, pvalues
 from scext_lineage._core.statistics.significance import adjust
 from scext_lineage._resources.interactions import Interaction
 
@@ -40,7 +40,7 @@ def channel_table(names: pd.DataFrame, groups: Sequence[str], values: Mapping[st
     return pd.DataFrame(columns, copy=False)
 
 
-def tested_columns(tests: Tests, has_targets: np.ndarray) -> dict[str, np.ndarray]:
+def verdict_columns(tests: Verdicts, has_targets: np.ndarray) -> dict[str, np.ndarray]:
     """Return the columns that follow `probability` and `strength`."""
     pvalue = pvalues(tests.log_pvalue)
     qvalue, below = np.ones(pvalue.shape), pvalue < 1

@@ -11,12 +11,12 @@ from scipy import sparse
 
 from scext_lineage._anndata import cells, signal_input, store
 from scext_lineage._anndata.cells import labelled_cells
-from scext_lineage._anndata.channels import channel_table, interaction_table, refuse_long_table, tested_columns
+from scext_lineage._anndata.channels import channel_table, interaction_table, refuse_long_table, verdict_columns
 from scext_lineage._anndata.gene_matching import asked_interactions, scorable
 from scext_lineage._anndata.running import running
 from scext_lineage._core.signaling.evidence import Evidence
 from scext_lineage._core.signaling.screen import Screen
-from scext_lineage._core.signaling.significance import Tests, pair_tests, pathway_tests
+from scext_lineage._core.signaling.significance import Verdicts, pair_tests, pathway_tests
 from scext_lineage._core.signaling.spatial import Graph
 from scext_lineage._resources.tables import Table
 
@@ -156,7 +156,9 @@ def _check(scale: str | None, expr_prop: float, n_groups: int, batch_key: str | 
         )
 
 
-def _tables(pairs: pd.DataFrame, names: list[str], groups: list[str], screen: Screen, tests: Tests) -> dict[str, Any]:
+def _tables(
+    pairs: pd.DataFrame, names: list[str], groups: list[str], screen: Screen, tests: Verdicts
+) -> dict[str, Any]:
     pathway, targeted = pd.Index(names, dtype=object).get_indexer(pairs["pathway"]), pairs["up"] + pairs["down"] != ""
     members, has_targets = [np.flatnonzero(pathway == number) for number in range(len(names))], targeted.to_numpy()
     sums = {"probability": screen.probability, "strength": screen.strength}
@@ -164,11 +166,11 @@ def _tables(pairs: pd.DataFrame, names: list[str], groups: list[str], screen: Sc
         column: np.array([values[rows].mean(axis=0) for rows in members]).reshape(-1, *values.shape[1:])
         for column, values in sums.items()
     }
-    joined = tested_columns(
+    joined = verdict_columns(
         pathway_tests(tests, members), np.array([has_targets[rows].any() for rows in members], bool)
     )
     return {
-        "pairs": channel_table(pairs.loc[:, :"receptor"], groups, sums | tested_columns(tests, has_targets)),
+        "pairs": channel_table(pairs.loc[:, :"receptor"], groups, sums | verdict_columns(tests, has_targets)),
         "pathways": channel_table(pd.DataFrame({"pathway": names}), groups, means | joined),
         "interactions": pairs,
     }

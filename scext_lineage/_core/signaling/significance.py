@@ -17,8 +17,8 @@ from scext_lineage._core.signaling.null import TINY, Enrichment
 
 LEAST_PART = 0.5
 """A rich source lifts the product towards every group, so each side must have half of what like cells have."""
-LEAST_FOLD = 1.2
-"""Among very many cells any trace of depth or batch is significant. Smaller changes are not called."""
+LEAST_FOLD = 1.5
+"""Among very many cells any trace of depth or batch is significant. The usual least fold change leaves those out."""
 LEAST_CELLS = 3
 """In a small group, one or two cells can pass `expr_prop`, and may be doublets."""
 CLEAR_SHORTFALL = 2.0
@@ -31,7 +31,7 @@ COMPRESSED_BEYOND = 250 * np.log(10)
 COMPRESSED_RANGE = 50 * np.log(10)
 
 
-class Tests(NamedTuple):
+class Verdicts(NamedTuple):
     """Pairs or pathways by sources by targets. An axis of length 1 holds for all groups."""
 
     log_pvalue: np.ndarray
@@ -58,7 +58,7 @@ class _Side(NamedTuple):
     jump: np.ndarray
 
 
-def pair_tests(evidence: Evidence, expr_prop: float) -> Tests:
+def pair_tests(evidence: Evidence, expr_prop: float) -> Verdicts:
     """Test every pair between all groups."""
     n_groups, responses = len(evidence.sizes), evidence.responses()
     response = np.append(responses, np.full((1, n_groups), np.nan), axis=0)[
@@ -78,13 +78,13 @@ def pair_tests(evidence: Evidence, expr_prop: float) -> Tests:
     score = standard_scores(log_p)
     # A response that chance could give leaves the score as it is without targets. Each deviation beyond doubles it.
     score *= 2 ** np.nan_to_num(response - response.clip(-CLEAR_RESPONSE, CLEAR_RESPONSE))
-    return Tests(log_p, score, found.ligand_prop[:, :, None], found.receptor_prop[:, None], response)
+    return Verdicts(log_p, score, found.ligand_prop[:, :, None], found.receptor_prop[:, None], response)
 
 
-def pathway_tests(pairs: Tests, members: Sequence[np.ndarray]) -> Tests:
+def pathway_tests(pairs: Verdicts, members: Sequence[np.ndarray]) -> Verdicts:
     """Join each pathway's p-values by Simes' rule. The other values are those of its pair with the best score."""
     shape = pairs.score.shape
-    found = Tests(*np.zeros((len(pairs), len(members), *shape[1:])))
+    found = Verdicts(*np.zeros((len(pairs), len(members), *shape[1:])))
     for number, rows in enumerate(members):
         lift = np.log(len(rows) / np.arange(1, len(rows) + 1))[:, None, None]
         found.log_pvalue[number] = (np.sort(pairs.log_pvalue[rows], axis=0) + lift).min(axis=0)
