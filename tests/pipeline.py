@@ -29,6 +29,7 @@ def stored_tables(adata):
     names += ("cluster_spectrum", "similarity", "lineage", "signaling", "cell_signaling", "signaling_lineage")
     tables = {name: getattr(sl.get, name)(adata) for name in names}
     tables["markers"] = sc.get.rank_genes_groups_df(adata, None, key="soptsc_markers")
+    tables["signaling_roles"] = sl.get.signaling_roles(adata)
     tables["signaling_trends"] = sl.get.signaling_trends(adata)
     tables["occupancy"] = sl.get.occupancy_test(adata, "sample", "condition", key="pcreode")
     tables["tree"] = sl.get.tree(adata).get_edge_dataframe()
@@ -45,6 +46,7 @@ def all_tables(adata, gene="Wnt4"):
     tables["signaling_matrix"] = sl.get.signaling_matrix(adata, senders=adata.obs[ROOT[0]].notna().to_numpy())
     tables["signaling_liana"] = sl.get.signaling_liana(adata)
     tables["signaling_comparison"] = sl.get.signaling_comparison(adata, "sample", "condition", min_cells=1)
+    tables["ligand_activity"] = sl.get.ligand_activity(adata, "sample", "condition", groupby=ROOT[0])
     return tables
 
 
@@ -55,10 +57,13 @@ def plots(adata, gene="Wnt4", groupby="cell_type"):
     calls |= {"topology": ([groupby, gene],), "lineage": ([groupby, gene],), "signaling_embedding": ("pcreode",)}
     keyed = {"gene_trends": ([gene],), "trend_heatmap": ([gene],), "branch_occupancy": ("sample", "condition")}
     keyed["gene_modules"] = ()
+    calls |= {"signaling_roles": (), "signaling_comparison": ("sample", "condition")}
+    calls["ligand_activity"] = ("sample", "condition")
+    options = {"signaling_comparison": {"min_cells": 1, "max_qvalue": None}, "ligand_activity": {"groupby": groupby}}
     assert {*calls, *keyed} == set(sl.pl.__all__)
     return {
         name: lambda name=name, given=given: getattr(sl.pl, name)(
-            adata, *given, show=False, **({"key": "pcreode"} if name in keyed else {})
+            adata, *given, show=False, **({"key": "pcreode"} if name in keyed else options.get(name, {}))
         )
         for name, given in (calls | keyed).items()
     }

@@ -36,14 +36,15 @@ class Inputs(NamedTuple):
 
     def rounds(self) -> Iterator[tuple[Levels, np.ndarray]]:
         """Yield the reader's rounds, and refuse unless the values are those that the tool saw."""
-        source, pairs = self.reader.source, self.reader.pairs
-        for levels, numbers in self.reader.rounds():
-            genes = union(part for number in numbers for part in pairs[number][:4])
-            differs = ~np.isclose(levels.checksums(self.tags)[genes], self.checksums[genes], rtol=1e-11, atol=0)
-            if differs.any():
-                names = listed(self.reader.genes[gene] for gene in genes[differs])
-                raise _changed(f"the cells' names or their {names} in adata.{source.name} changed")
-            yield levels, numbers
+        try:
+            for levels, numbers in self.reader.rounds():
+                genes = union(part for number in numbers for part in self.reader.pairs[number][:4])
+                differs = ~np.isclose(levels.checksums(self.tags)[genes], self.checksums[genes], rtol=1e-11, atol=0)
+                if differs.any():
+                    raise ValueError(f"{listed(self.reader.genes[gene] for gene in genes[differs])} differ.")
+                yield levels, numbers
+        except ValueError as error:
+            raise _changed(f"the cells' names or their values in adata.{self.reader.source.name} changed") from error
 
 
 @dataclass(frozen=True)
@@ -131,8 +132,6 @@ class Signaling:
             graph = signal_input.read_graph(adata, params.get("neighbors_key"), kept)
         except (KeyError, ValueError) as error:
             raise _changed(f"its genes in adata.{self.entry['matrix']}, or its graph, are gone or changed") from error
-        if source.scale != "log":
-            raise _changed(f"adata.{source.name} changed and is no longer log-normalised")
         tags = signal_input.cell_tags(adata, kept)
         if graph is not None and not np.isclose(graph.checksum(tags), self.entry["graph_checksum"], rtol=1e-11):
             raise _changed("the neighbour graph changed")

@@ -97,10 +97,8 @@ def signaling_comparison(
     refuse_long_table(n_rows, sizes, "Choose fewer pairs with `pathway`, `ligand` or `receptor`.")
     with running(adata, n_jobs):
         inputs, rng = result.inputs(chosen), stream(seed_from(random_state))
-        study, by_condition = (
-            _study(result, inputs, chosen, design, min_cells),
-            _by_condition(result, inputs, design, rng),
-        )
+        by_condition = _by_condition(result, inputs, design, rng)
+        study = _study(result, inputs, chosen, design, min_cells)
         names = list(design.table["condition"].cat.categories)
         tables = [_compared(result, chosen, level, study, by_condition, names, own) for own in design.contrasts]
     table = pd.concat(tables)

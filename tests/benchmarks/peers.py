@@ -10,6 +10,7 @@ MODERN = f"{sys.version_info.major}.{sys.version_info.minor}"
 ENVIRONMENTS = {
     "scanpy": (MODERN, "scanpy igraph"),
     "liana": (MODERN, "liana anndata<0.14"),
+    "fastccc": ("3.11", "fastccc"),
     "palantir": (MODERN, "palantir anndata<0.14"),
     "cellrank": (MODERN, "cellrank anndata<0.14"),
     "scfates": (MODERN, "scFates scanpy<1.13 anndata<0.14"),

@@ -24,7 +24,7 @@ PATIENCE = 240
 PEER_OF = dict.fromkeys(
     ("scanpy_clusters", "scanpy_lineage", "scanpy_route", "scanpy_pipeline", "pynndescent"), "scanpy"
 )
-PEER_OF |= {"cellrank": "cellrank", "scanpy_ingest": "scanpy"}
+PEER_OF |= {"cellrank": "cellrank", "fastccc": "fastccc", "scanpy_ingest": "scanpy"}
 PEER_OF |= {"liana": "liana", "palantir": "palantir", "scfates": "scfates", "original_pcreode": "pcreode"}
 SCANPY = {"pcreode": "scanpy_route", "cluster": "scanpy_clusters", "lineage": "scanpy_lineage"}
 SIZES = (3000, 10_000, 30_000, 100_000)
@@ -94,8 +94,8 @@ def fates():
 
 def signaling():
     source = (blood, 35_000)
-    calls = ("signaling", "signaling_with_targets")
-    return [row for call in calls for row in against(warm(call, source), [warm("liana", source)])]
+    calls, peers = ("signaling", "signaling_with_targets"), [warm(peer, source) for peer in ("fastccc", "liana")]
+    return [row for call in calls for row in against(warm(call, source), peers)]
 
 
 def ingest():

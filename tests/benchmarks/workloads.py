@@ -123,6 +123,39 @@ def liana(adata):
     li.mt.cellphonedb(adata, "label", resource=adata.uns["pairs"], n_perms=1000, use_raw=False, verbose=False)
 
 
+def fastccc(adata):
+    """One statistic, the mean, which is its quickest. Its default joins sixteen."""
+    from fastccc.core import statistical_analysis_method
+
+    with tempfile.TemporaryDirectory() as folder:
+        statistical_analysis_method(adata.uns["database"], None, adata, meta_key="label", save_path=folder)
+
+
+def fastccc_database(pairs, folder):
+    """Write the pairs as the tables of CellPhoneDB that FastCCC reads."""
+    import pandas as pd
+
+    partners = list(dict.fromkeys(pairs[["ligand", "receptor"]].to_numpy().ravel()))
+    genes = list(dict.fromkeys(gene for name in partners for gene in name.split("_")))
+    number = {name: place for place, name in enumerate(dict.fromkeys(genes + partners))}
+    parts = [(number[name], number[gene]) for name in partners if "_" in name for gene in name.split("_")]
+    parts = pd.DataFrame(parts, columns=["complex_multidata_id", "protein_multidata_id"])
+    sides = {"multidata_1_id": pairs["ligand"].map(number), "multidata_2_id": pairs["receptor"].map(number)}
+    ids = range(len(genes))
+    tables = {
+        "gene": {"hgnc_symbol": genes, "protein_id": ids},
+        "protein": {"id_protein": ids, "protein_multidata_id": ids},
+        "multidata": {"id_multidata": list(number.values()), "name": list(number)},
+        "complex": parts[["complex_multidata_id"]].drop_duplicates(),
+        "complex_composition": parts,
+        "interaction": sides | {"id_cp_interaction": [f"pair{place}" for place in range(len(pairs))]},
+    }
+    folder.mkdir(exist_ok=True)
+    for name, table in tables.items():
+        pd.DataFrame(table).to_csv(folder / f"{name}_table.csv", index=False)
+    return str(folder)
+
+
 def own_neighbors(adata):
     from scext_lineage._core.geometry.neighbors import neighbors
 
@@ -157,7 +190,7 @@ WORKLOADS = {
     for function in (
         *(pcreode, cluster, lineage, signaling, pipeline, own_neighbors),
         *(scanpy_clusters, scanpy_lineage, scanpy_route, scanpy_pipeline, liana, pynndescent),
-        *(palantir, cellrank, scfates),
+        *(palantir, cellrank, scfates, fastccc),
     )
 } | {
     "ingest": ingest,
@@ -170,6 +203,8 @@ def prepare(name, adata):
     """Do, untimed, what a workload builds on."""
     if name == "scanpy_lineage":
         scanpy_clusters(adata)
+    elif name == "fastccc":
+        adata.uns["database"] = fastccc_database(adata.uns["pairs"], Path(__file__).parents[2] / ".benchmark" / "pairs")
     elif name == "lineage":
         import scext_lineage as sl
 
