@@ -71,8 +71,8 @@ class Trajectory:
 
     @property
     def fates(self) -> pd.DataFrame:
-        """Cells by `ends`."""
-        values = np.array(self.entry.slot("obsm", f"{self.key}_fates"))
+        """Cells by `ends`, without a copy."""
+        values = np.asarray(self.entry.slot("obsm", f"{self.key}_fates"))
         if values.shape[1] != len(self.ends):
             raise self.entry.outdated(f"obsm['{self.key}_fates'] no longer has one column for each end")
         return pd.DataFrame(values, self.entry.adata.obs_names, list(self.ends), copy=False)

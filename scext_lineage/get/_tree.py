@@ -112,4 +112,4 @@ def fates(adata: AnnData, *, groupby: str | None = None, key: str | None = None)
     'Beta'
     """
     table = read_trajectory(adata, key, default="pcreode").fates
-    return table if groupby is None else table.groupby(groups(adata, groupby), observed=True).mean()
+    return table.copy() if groupby is None else table.groupby(groups(adata, groupby), observed=True).mean()

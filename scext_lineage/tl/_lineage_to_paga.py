@@ -47,7 +47,8 @@ def lineage_to_paga(adata: AnnData, *, key: str | None = None, copy: bool = Fals
     if "paga" in adata.uns and not _is_export(adata.uns["paga"]):
         raise ValueError("uns['paga'] holds your own PAGA, which is never replaced. Move it to another key first.")
     column, of_node = _groups_of_nodes(adata, trajectory)
-    names, edges = pd.Categorical(adata.obs[column]).categories.astype(str), trajectory.edges
+    labels = pd.Categorical(adata.obs[column])
+    names, edges = labels.categories.astype(str), trajectory.edges
     source, target = (names.get_indexer(of_node[edges[end]]) for end in ("source", "target"))
     present = (source >= 0) & (target >= 0) & (source != target)
     weight = np.maximum(edges["support"].to_numpy(), FAINTEST_EDGE)[present]
@@ -58,14 +59,17 @@ def lineage_to_paga(adata: AnnData, *, key: str | None = None, copy: bool = Fals
         adata.obs = adata.obs.copy()
     both_ways = tree + tree.T
     paga = {"connectivities": both_ways, "connectivities_tree": tree, "groups": column, EXPORTED: both_ways.copy()}
-    adata.uns.update({"paga": paga, f"{column}_sizes": adata.obs[column].value_counts(sort=False).to_numpy()})
+    adata.uns.update({"paga": paga, f"{column}_sizes": labels.value_counts().to_numpy()})
     return adata if copy else None
 
 
 def _groups_of_nodes(adata: AnnData, trajectory: Trajectory) -> tuple[str, np.ndarray]:
     """Return a categorical column of obs whose groups the tree joins, and each node's group in it."""
     if trajectory.groupby is None:
-        return f"{trajectory.key}_branch", trajectory.nodes["branch"].to_numpy(object)
+        column = f"{trajectory.key}_branch"
+        return column, trajectory.entry["nodes"]["branch"].map(trajectory.entry.regrouping(column).names).to_numpy(
+            object
+        )
     for column in (trajectory.groupby, f"{trajectory.key}_node"):
         if column in adata.obs and adata.obs[column].dtype == "category" and trajectory.entry.follows(column):
             edit = trajectory.entry.regrouping(column)

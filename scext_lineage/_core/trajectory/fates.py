@@ -17,7 +17,8 @@ from scext_lineage._core.trajectory.walk import TINY, Sample, linked_sample, net
 
 SAMPLED_CELLS = 1500
 """The walk among these is solved exactly in a few hundredths of a second."""
-SAMPLED_PER_NODE = 4
+SAMPLED_PER_BRANCH = 30
+MOST_SAMPLED_CELLS = 4000
 SAMPLED_PER_NAMED_END = 20
 FEWEST_NAMED_CELLS = 3
 TREE_RATE = 0.1
@@ -40,7 +41,8 @@ def fate_probabilities(fit: Fit, time: np.ndarray, node_cells: np.ndarray, seed:
     n_ends = len(fit.tree.leaves())
     if n_ends == 1:
         return np.ones((len(time), 1), np.float32)
-    sample = linked_sample(fit.coordinates, _sampled_cells(fit, node_cells, stream(seed, 3)))
+    n_branches = 1 + fit.tree.branches().max()
+    sample = linked_sample(fit.coordinates, _sampled_cells(fit, node_cells, n_branches, stream(seed, 3)), n_branches)
     cells, time = sample.cells, time[sample.cells]
     by_cell = np.argsort(cells)
     anchors = by_cell[np.searchsorted(cells, node_cells, sorter=by_cell)]
@@ -66,11 +68,11 @@ def fate_probabilities(fit: Fit, time: np.ndarray, node_cells: np.ndarray, seed:
     return _for_all_cells(sample, fit.coordinates, (reached * fates + (1 - reached) / n_ends).astype(np.float32))
 
 
-def _sampled_cells(fit: Fit, node_cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _sampled_cells(fit: Fit, node_cells: np.ndarray, n_branches: int, rng: np.random.Generator) -> np.ndarray:
     """Draw from each node by the root of its size, so that rare branches have a walk and dense ones keep their pull."""
     node_of = fit.places.node
     rank = rng.random(len(node_of), np.float32) * np.sqrt(np.bincount(node_of), dtype=np.float32)[node_of]
-    count = min(max(SAMPLED_CELLS, SAMPLED_PER_NODE * len(node_cells)), len(rank))
+    count = min(max(SAMPLED_CELLS, SAMPLED_PER_BRANCH * n_branches), MOST_SAMPLED_CELLS, len(rank))
     named = [rng.permutation(cells)[:SAMPLED_PER_NAMED_END] for cells in fit.end_cells.values()]
     return rng.permutation(np.unique(np.concatenate([np.argpartition(rank, count - 1)[:count], node_cells, *named])))
 
@@ -158,4 +160,6 @@ def node_fates(tree: Tree, node_of: np.ndarray) -> np.ndarray:
 
 def entropy(fates: np.ndarray) -> np.ndarray:
     """Return the Shannon entropy of each row, in nats: 0 for a cell with one fate."""
-    return sum(entr(column) for column in fates.T)
+    return np.concatenate(
+        in_threads(lambda rows: entr(fates[rows]).sum(axis=1), slices(max(len(fates), 1), BLOCK_CELLS))
+    )

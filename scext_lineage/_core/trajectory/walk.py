@@ -11,12 +11,13 @@ from scext_lineage._core.geometry.pca import Axes, principal_axes
 from scext_lineage._core.geometry.weights import signal_share
 
 MOST_AXES = 50
-KEPT_AXES = 20
-"""Once weighted by their signal, later axes hardly change which cells are neighbours."""
+KEPT_VARIANCE = 0.98
+"""Of the weighted axes: the rest hardly changes which cells are neighbours, and would cost time."""
 WHITENING = 0.15
 """The power of its variance that an axis is divided by: fates often differ in smaller components than time does."""
 NEIGHBORS_PER_ROOT = 0.75
 """Times the root of the sample's size: 29 of 1,500, as many as Palantir and CellRank's tutorials take."""
+FEWEST_NEIGHBORS = 8
 FORWARD_BIAS = 2.0
 """The log odds for a step of typical size to be forward. With more, cells commit earlier than in simulated truth."""
 GAP = 2.0
@@ -49,13 +50,15 @@ class Sample(NamedTuple):
         return distances > GAP * np.maximum(self.distances[near, -1], np.median(self.distances[:, -1]))
 
 
-def linked_sample(coordinates: np.ndarray, cells: np.ndarray) -> Sample:
-    """Find the neighbours among two or more shuffled `cells`."""
-    k = int(np.clip(NEIGHBORS_PER_ROOT * np.sqrt(len(cells)), 1, len(cells) - 1))
+def linked_sample(coordinates: np.ndarray, cells: np.ndarray, n_branches: int = 1) -> Sample:
+    """Find the neighbours among two or more shuffled `cells`, and no more than half a branch holds."""
+    k = min(NEIGHBORS_PER_ROOT * np.sqrt(len(cells)), max(len(cells) / n_branches / 2, FEWEST_NEIGHBORS))
+    k = int(np.clip(k, 1, len(cells) - 1))
     axes = principal_axes(coordinates[cells], MOST_AXES)
     variances = axes.variances / (axes.variances[0] or 1)
     weights = signal_share(axes.project(coordinates[cells]), 1 + k // 3) / np.maximum(variances, TINY) ** WHITENING
-    kept = np.argsort(-(weights**2) * variances, kind="stable")[:KEPT_AXES]
+    ranked = np.argsort(-(weighted := weights**2 * variances), kind="stable")
+    kept = ranked[: 1 + np.searchsorted(weighted[ranked].cumsum(), KEPT_VARIANCE * weighted.sum())]
     unit = np.sqrt(axes.variances[0]) or 1
     space = Space(Axes(axes.centre, axes.directions[:, kept], axes.variances[kept]), weights[kept] / unit)
     points = space.project(coordinates[cells])
