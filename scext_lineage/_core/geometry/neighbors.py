@@ -20,6 +20,8 @@ COMPILING_COMPARISONS = 2.5e10
 """And about as long as this many on compiling, the first time."""
 DESCENT_NEIGHBORS = 60
 """In many dimensions it finds the nearest few only if it keeps track of far more."""
+MOST_DESCENT_POINTS = 4_000_000
+"""Those lists and its candidates take 1.5 kB a point, ten times what the quick search needs."""
 
 
 def neighbors(points: np.ndarray, k: int) -> Neighbors:
@@ -34,12 +36,13 @@ def _approximate(points: np.ndarray, k: int) -> Neighbors:
     true, groups = nearest(points, points[probes], k), partition(points)
     needed = reach_needed(groups, probes, k)
     reach = max(float(np.quantile(np.take_along_axis(needed, groups.home[true.indices[:, 1:]], 1), AIMED_RECALL)), 0)
-    comparisons = (needed < reach).mean(axis=0) @ np.bincount(groups.home)
-    if len(points) * (comparisons - DESCENT_COMPARISONS) > COMPILING_COMPARISONS:
+    visits = (needed < reach).mean(axis=0)
+    saved = len(points) * (visits @ np.bincount(groups.home) - DESCENT_COMPARISONS)
+    if saved > COMPILING_COMPARISONS and len(points) <= MOST_DESCENT_POINTS:
         found = _by_descent(points, k)
         if (found.indices[probes, :, None] == true.indices[:, None, 1:]).any(axis=1).mean() >= LEAST_RECALL:
             return found
-    return search(groups, k, reach)
+    return search(groups, k, reach, visits.sum())
 
 
 def _by_descent(points: np.ndarray, k: int) -> Neighbors:

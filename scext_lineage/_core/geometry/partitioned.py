@@ -25,6 +25,7 @@ MOST_FLAT_CENTRES = 1000
 """Among more centres than this, the nearest is itself sought in a few regions only."""
 REGIONS_VISITED = 4
 TASK_POINTS = (4096, 65_536)
+TASK_VISITS = 1 << 23
 FEWEST_TASKS = 8
 
 
@@ -68,8 +69,8 @@ def reach_needed(groups: Buckets, probes: np.ndarray, k: int) -> np.ndarray:
     return needed
 
 
-def search(groups: Buckets, k: int, reach: float) -> Neighbors:
-    """Return each point's `k` nearest points, itself among them, in the groups within `reach`."""
+def search(groups: Buckets, k: int, reach: float, visits: float) -> Neighbors:
+    """Return each point's `k` nearest points, itself among them, in the `visits` or so groups within `reach`."""
     points, found = groups.points, Neighbors.none(len(groups.points), k)
     sizes = np.array([len(own) for own in groups.members])
 
@@ -86,7 +87,7 @@ def search(groups: Buckets, k: int, reach: float) -> Neighbors:
         _visit(groups, queries, np.concatenate(visitors), np.concatenate(visited), best)
         found.indices[cells], found.distances[cells] = best
 
-    step = np.clip(len(points) // FEWEST_TASKS, *TASK_POINTS)
+    step = np.clip(min(len(points) // FEWEST_TASKS, int(TASK_VISITS / (1 + visits))), *TASK_POINTS)
     in_threads(task, members(renumbered((np.cumsum(sizes) - 1) // step)), label="neighbours")
     found.with_roots()
     if (short := np.isinf(found.distances[:, -1])).any():
@@ -123,10 +124,9 @@ def _visits(
 
 
 def _visit(groups: Buckets, queries: np.ndarray, visitors: np.ndarray, visited: np.ndarray, found: Neighbors) -> None:
-    for group, pairs in enumerate(members(visited) if len(visited) else ()):
-        if len(pairs):
-            rows = visitors[pairs].astype(np.intp)
-            groups.block(group).enter(queries.take(rows, axis=0), rows, found)
+    for pairs in members(renumbered(visited)) if len(visited) else ():
+        rows = visitors[pairs].astype(np.intp)
+        groups.block(visited[pairs[0]]).enter(queries.take(rows, axis=0), rows, found)
 
 
 def _regions(centres: np.ndarray) -> Buckets:
