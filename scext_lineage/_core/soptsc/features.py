@@ -17,6 +17,8 @@ LIFT = 0.3
 """A constant column, in root mean square lengths, that keeps cells near the centre together on the unit sphere."""
 NEGLIGIBLE = 1e-5
 """An axis with less than this share of the largest variance is rounding error, as where columns add up to one."""
+STRAY = 30
+"""A few cells this many times as far out as the rest would claim an axis, and shrink all others to nothing."""
 BLOCK_CELLS = 16_384
 
 
@@ -27,6 +29,8 @@ def weighted_features(points: np.ndarray, rng: np.random.Generator) -> np.ndarra
     by the root of the share of it that neighbours have in common, over its standard deviation.
     """
     fitted = points[rng.choice(len(points), min(len(points), MOST_FITTED), replace=False)]
+    remoteness = np.abs(fitted - np.median(fitted[:MOST_SAMPLED], axis=0)).max(axis=1)
+    fitted = fitted[remoteness <= (STRAY * np.quantile(remoteness, 0.95) or np.inf)]
     axes = principal_axes(fitted, MOST_AXES)
     kept = axes.variances > NEGLIGIBLE * axes.variances[0]
     axes = axes._replace(directions=axes.directions[:, kept], variances=axes.variances[kept])

@@ -1,6 +1,6 @@
 """The evidence that two groups of cells are different clusters, and the tree that joins groups by it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +14,11 @@ CONTRAST_POWER = 3
 """How contrast counts beside isolation. Accuracy is level from 2 to 5."""
 EVEN_ODDS = 16
 """The evidence at which about half of all splits part published cell types. Accuracy is level from 14 to 24."""
+LEAST_COHESION = 4
+"""Pieces of pure noise, and stray cells, have less than this many times as much similarity within as between."""
+GAP_COHESION = 16
+GAP_DEPTH = 3
+"""Groups this far apart in the graph, with so deep a dip in density between them, are two however alike they are."""
 UNSEEN_LINK = 0.02
 """Groups that share no similarity count as sharing half a link, as a count of zero stands for a half."""
 
@@ -37,10 +42,13 @@ def joined(features: np.ndarray, graph: sparse.csr_array, degrees: np.ndarray, g
     sums = group_means(features, groups) * np.bincount(groups)[:, None].astype(np.float64)
     directions, cells, count = unit_rows(sums), members(groups), len(volumes)
 
+    def cohesion(group: int, others: Any) -> np.ndarray:
+        return np.minimum(links[group, group], links[others, others]) / (links[group, others] + UNSEEN_LINK)
+
     def odds_of(group: int, others: np.ndarray) -> np.ndarray:
         isolation = np.sqrt(volumes[group] * volumes[others]) / (links[group, others] + UNSEEN_LINK)
         contrast = np.sqrt(np.maximum(2 - 2 * (directions @ directions[group])[others], 0))
-        return isolation * contrast**CONTRAST_POWER / EVEN_ODDS
+        return np.minimum(isolation * contrast**CONTRAST_POWER / EVEN_ODDS, cohesion(group, others) / LEAST_COHESION)
 
     table, nodes, left = np.full((count, count), np.inf), np.arange(count), np.arange(count)
     for group in range(1, count):
@@ -50,10 +58,10 @@ def joined(features: np.ndarray, graph: sparse.csr_array, degrees: np.ndarray, g
     while len(left) > 1:
         kept, lost = divmod(int(table.argmin()), count)
         pair = nodes[kept], nodes[lost]
-        isolated = np.sqrt(volumes[kept] * volumes[lost]) > EVEN_ODDS * (links[kept, lost] + UNSEEN_LINK)
-        if table[kept, lost] <= 1 and isolated and (depth := gap_depth(features, cells[kept], cells[lost])) > EVEN_ODDS:
-            table[kept, lost] = table[lost, kept] = depth / EVEN_ODDS
-            continue
+        if table[kept, lost] <= 1 < (apart := cohesion(kept, lost) / GAP_COHESION):
+            if (depth := gap_depth(features, cells[kept], cells[lost]) / GAP_DEPTH) > 1:
+                table[kept, lost] = table[lost, kept] = min(apart, depth)
+                continue
         sides.append(pair)
         odds.append(table[kept, lost])
         for totals in (links, links.T, volumes, sums):
