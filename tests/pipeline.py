@@ -38,6 +38,7 @@ def stored_tables(adata):
 
 def all_tables(adata, gene="Wnt4"):
     tables = stored_tables(adata)
+    tables["cluster_markers"], tables["membership"] = sl.get.cluster_markers(adata), sl.get.membership(adata)
     for key in ("pcreode", "soptsc"):
         tables[f"gene_trends {key}"] = sl.get.gene_trends(adata, [gene], key=key)
         tables[f"path_genes {key}"] = sl.get.path_genes(adata, key=key)
@@ -52,7 +53,9 @@ def all_tables(adata, gene="Wnt4"):
 
 def plots(adata, gene="Wnt4", groupby="cell_type"):
     """Each plot as a call without arguments."""
-    calls = dict.fromkeys(("fates", "ensemble", "density", "cluster_spectrum", "similarity", "chord"), ())
+    calls = dict.fromkeys(
+        ("fates", "ensemble", "density", "cluster_spectrum", "cluster_tree", "similarity", "chord"), ()
+    )
     calls |= dict.fromkeys(("signaling_dotplot", "signaling_heatmap", "signaling_lineage", "signaling_trends"), ())
     calls |= {"topology": ([groupby, gene],), "lineage": ([groupby, gene],), "signaling_embedding": ("pcreode",)}
     keyed = {"gene_trends": ([gene],), "trend_heatmap": ([gene],), "branch_occupancy": ("sample", "condition")}

@@ -3,6 +3,8 @@
 from scext_lineage._text.parameters import describe_shared
 from scext_lineage.get._branch_genes import fork_genes, path_genes
 from scext_lineage.get._cell_signaling import cell_signaling, signaling_trends
+from scext_lineage.get._cluster_markers import cluster_markers, membership
+from scext_lineage.get._cluster_tree import cluster_tree, clusters
 from scext_lineage.get._clusters import cluster_counts, cluster_spectrum, similarity
 from scext_lineage.get._conditions import condition_genes
 from scext_lineage.get._density import density
@@ -26,7 +28,10 @@ __all__ = [
     "branch_occupancy",
     "cell_signaling",
     "cluster_counts",
+    "cluster_markers",
     "cluster_spectrum",
+    "cluster_tree",
+    "clusters",
     "condition_genes",
     "density",
     "edges",
@@ -38,6 +43,7 @@ __all__ = [
     "ligand_activity",
     "lineage",
     "loops",
+    "membership",
     "nodes",
     "occupancy_test",
     "path_genes",

@@ -2,6 +2,7 @@
 
 from scext_lineage._text.parameters import describe_shared
 from scext_lineage.pl._chord import chord
+from scext_lineage.pl._cluster_tree import cluster_tree
 from scext_lineage.pl._clusters import cluster_spectrum, similarity
 from scext_lineage.pl._density import density
 from scext_lineage.pl._ensemble import ensemble
@@ -23,6 +24,7 @@ __all__ = [
     "branch_occupancy",
     "chord",
     "cluster_spectrum",
+    "cluster_tree",
     "density",
     "ensemble",
     "fates",

@@ -10,7 +10,8 @@ from scext_lineage import get
 from scext_lineage.pl._style import Palette, category_colors, finish, panels, plain
 
 RANKS_BEYOND = 10
-LEAST_LABELLED_SHARE = 0.025
+CHARACTER_INCHES = 0.07
+LEAST_LABELLED_SHARE = 0.04
 
 
 def cluster_spectrum(
@@ -104,7 +105,7 @@ def similarity(
     table = get.similarity(adata, groupby=groupby, n_bins=n_bins, key=key)
     colors, values, size = category_colors(adata, groupby or key, palette), table.to_numpy(), len(table)
     top = np.quantile(values[values > 0], 0.99) if values.any() else 1
-    [panel] = panels(1, ax, size=(5.2, 4.2))
+    [panel] = panels(1, ax, size=(5.2 + CHARACTER_INCHES * max(map(len, table.index)), 4.2))
     image = panel.imshow(values, cmap=cmap, norm=PowerNorm(0.5, 0, top), extent=(0, size, size, 0))
     panel.figure.colorbar(image, ax=panel, shrink=0.6, label="mean similarity")
     strip, margin = to_rgba_array([colors[name] for name in table.index]), -0.03 * size

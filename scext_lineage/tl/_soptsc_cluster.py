@@ -47,6 +47,7 @@ class _Found(NamedTuple):
     labels: np.ndarray
     shares: sparse.csr_array
     graph: CellGraph
+    n_neighbors: int
     entry: dict[str, Any]
     leaves: np.ndarray | None = None
 
@@ -152,11 +153,6 @@ def soptsc_cluster(
         else:
             chosen = genes if use_rep in (None, "X") else {}
             space = representation(adata, cells=kept, use_rep=use_rep, n_pcs=n_pcs, **chosen)
-        if n_neighbors is None:
-            by_paper = flavor == "paper"
-            settings["n_neighbors"] = (
-                paper.paper_neighbors(space.points) if by_paper else default_neighbors(len(space.points))
-            )
         if flavor == "paper":
             found = _by_paper(space.points, n_clusters, **settings)
         else:
@@ -174,7 +170,7 @@ def soptsc_cluster(
             tables = marker_tables(adata, source, columns, labels, shares)
             markers[f"{key}_markers"] = ranked_genes(tables, names, key, source)
 
-    params = {"n_clusters": n_clusters, "flavor": flavor, "n_neighbors": settings["n_neighbors"]}
+    params = {"n_clusters": n_clusters, "flavor": flavor, "n_neighbors": found.n_neighbors}
     params |= {"error_weight": error_weight, "use_rep": space.record["use_rep"], "n_pcs": n_pcs, **genes}
     params |= {"mask_obs": mask_obs, "restrict_to": restrict_to, "random_state": settings["seed"], "method": "soptsc"}
     graph_keys = {"connectivities_key": f"{key}_connectivities", "distances_key": f"{key}_distances"}
@@ -231,8 +227,9 @@ def _by_hierarchy(
     n_clusters: int | None,
     settings: dict[str, Any],
 ) -> _Found:
-    inputs = crc32(np.ascontiguousarray(points), crc32(repr((points.shape, settings, counts is None)).encode()))
     copies = find_copies(points)
+    settings = settings | {"n_neighbors": settings["n_neighbors"] or default_neighbors(len(copies.firsts))}
+    inputs = crc32(np.ascontiguousarray(points), crc32(repr((points.shape, settings, counts is None)).encode()))
     if n_clusters is not None and n_clusters > len(copies.firsts):
         raise ValueError(f"`n_clusters={n_clusters}`, but only {len(copies.firsts)} cells differ. Ask for fewer.")
     points = points[copies.firsts] if copies.exist else points
@@ -254,7 +251,8 @@ def _by_hierarchy(
         "hierarchy": clusters.hierarchy_slots(hierarchy, ranks),
         "checksum": _checksum(inputs, graph, leaves),
     }
-    return _Found(ranks[labels[copies.kinds]], shares[copies.kinds] if copies.exist else shares, graph, entry, leaves)
+    shares = shares[copies.kinds] if copies.exist else shares
+    return _Found(ranks[labels[copies.kinds]], shares, graph, settings["n_neighbors"], entry, leaves)
 
 
 def _normalised_counts(
@@ -306,6 +304,7 @@ def _paper_genes(
 
 
 def _by_paper(points: np.ndarray, n_clusters: int | None, n_neighbors: Any, error_weight: Any, seed: Any) -> _Found:
+    n_neighbors = n_neighbors or paper.paper_neighbors(points)
     graph = paper.paper_graph(points, n_neighbors, error_weight or paper.ERROR_WEIGHT, seed)
     bounds = consensus.cell_bounds(graph.similarity)
     shares = paper.paper_membership(graph.similarity, n_clusters or bounds.upper)
@@ -315,7 +314,7 @@ def _by_paper(points: np.ndarray, n_clusters: int | None, n_neighbors: Any, erro
     entry = _spectra(bounds) | {
         "candidates": _candidates(bounds.upper, np.diff(bounds.consensus_eigenvalues, append=1))
     }
-    return _Found(shares.argmax(axis=1), sparse.csr_array(shares), graph, entry)
+    return _Found(shares.argmax(axis=1), sparse.csr_array(shares), graph, n_neighbors, entry)
 
 
 def _spectra(bounds: consensus.Bounds) -> dict[str, Any]:

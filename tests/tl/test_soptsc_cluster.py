@@ -29,7 +29,7 @@ def test_separate_populations_are_counted_and_recovered(sizes):
     assert list(adata.obs["soptsc"].value_counts(sort=False)) == sizes
 
 
-@pytest.mark.parametrize(("n_cells", "width"), [(50, 10), (500, 2), (500, 50), (6000, 5), (6000, 30)])
+@pytest.mark.parametrize(("n_cells", "width"), [(50, 10), (500, 2), (100, 50), (500, 50), (6000, 5), (6000, 30)])
 def test_a_single_blob_is_one_cluster(n_cells, width):
     adata = blobs([n_cells], width=width)
     sl.tl.soptsc_cluster(adata)
@@ -43,7 +43,95 @@ def test_one_percent_of_the_cells_get_their_own_cluster(n_cells):
     assert adjusted_rand_score(adata.obs["truth"], adata.obs["soptsc"]) == 1
 
 
-def test_another_count_reuses_the_similarity_and_equals_a_fresh_call(small, monkeypatch):
+def test_more_than_two_hundred_types_are_found_and_stored_sparsely():
+    adata = blobs([20] * 210, width=30)
+    sl.tl.soptsc_cluster(adata)
+    assert adjusted_rand_score(adata.obs["truth"], adata.obs["soptsc"]) == 1
+    assert adata.obsm["soptsc_membership"].nnz < 3 * adata.n_obs
+    assert (sl.get.membership(adata).idxmax(axis=1) == adata.obs["soptsc"]).all()
+
+
+def test_close_subtypes_of_distant_families_are_parted():
+    adata = blobs([300] * 4, apart=1.3)
+    adata.X[600:] += 20
+    sl.tl.soptsc_cluster(adata)
+    assert adjusted_rand_score(adata.obs["truth"], adata.obs["soptsc"]) > 0.98
+
+
+def test_one_far_cell_changes_no_cluster():
+    adata = blobs([200, 100, 50])
+    adata.X[0] = 1e7
+    sl.tl.soptsc_cluster(adata)
+    assert adjusted_rand_score(adata.obs["truth"][1:], adata.obs["soptsc"][1:]) == 1
+
+
+def test_copies_of_cells_change_nothing(small):
+    tenfold = ad.concat([small] * 10, index_unique="-")
+    for adata in (small, tenfold):
+        sl.tl.soptsc_cluster(adata)
+    assert list(tenfold.obs["soptsc"]) == list(small.obs["soptsc"]) * 10
+    assert (tenfold.obsp["soptsc_connectivities"].sum(axis=1) > 0).all()
+
+
+@pytest.mark.parametrize("n_heaps", [1, 3])
+def test_each_heap_of_identical_cells_is_a_cluster(n_heaps):
+    adata = ad.AnnData(np.repeat(np.eye(n_heaps, 4, dtype=np.float32), 20, axis=0))
+    sl.tl.soptsc_cluster(adata)
+    assert list(adata.obs["soptsc"].value_counts()) == [20] * n_heaps
+    with pytest.raises(ValueError, match=f"only {n_heaps} cells differ"):
+        sl.tl.soptsc_cluster(adata, n_clusters=4)
+
+
+@pytest.mark.parametrize("n_types", [1, 3])
+def test_depth_alone_splits_nothing(n_types):
+    rng = np.random.default_rng(0)
+    kind, rates = np.arange(900) % n_types, rng.lognormal(0, 1.5, 500) * rng.lognormal(0, 0.7, (n_types, 500))
+    depth = np.repeat([500, 2000], 450)[:, None]
+    adata = ad.AnnData(rng.poisson(depth * (rates / rates.sum(axis=1, keepdims=True))[kind]).astype(np.float32))
+    sc.pp.normalize_total(adata, target_sum=1e4)
+    sc.pp.log1p(adata)
+    sc.pp.pca(adata)
+    blind = sl.tl.soptsc_cluster(ad.AnnData(obs=adata.obs, obsm={"X_pca": adata.obsm["X_pca"]}), copy=True)
+    sl.tl.soptsc_cluster(adata)
+    assert adjusted_rand_score(kind, adata.obs["soptsc"]) == 1
+    assert blind.obs["soptsc"].nunique() > n_types
+
+
+def test_clusters_nest_for_every_number(small):
+    coarser = np.zeros(small.n_obs)
+    for n_clusters in (1, 2, 3, 7, 20, 120, 400):
+        sl.tl.soptsc_cluster(small, n_clusters=n_clusters)
+        assert small.obs["soptsc"].nunique() == n_clusters
+        assert ((pd.crosstab(small.obs["soptsc"], coarser) > 0).sum(axis=1) == 1).all()
+        assert (sl.get.membership(small).idxmax(axis=1) == small.obs["soptsc"]).all()
+        coarser = small.obs["soptsc"].to_numpy(str)
+
+
+def test_restricting_divides_one_group_as_if_it_were_alone(small):
+    inside = (small.obs["cell_type"] == "Beta").to_numpy()
+    alone = sl.tl.soptsc_cluster(small[inside].copy(), n_clusters=2, copy=True)
+    sl.tl.soptsc_cluster(small, restrict_to=("cell_type", ["Beta"]), n_clusters=2)
+    found = small.obs["soptsc_R"]
+    assert list(found[inside]) == [f"Beta,{name}" for name in alone.obs["soptsc"]]
+    assert list(found[~inside]) == list(small.obs["cell_type"][~inside])
+    assert "Beta" not in found.cat.categories
+    assert sl.get.cluster_tree(small, key="soptsc_R").loc[0, ["left", "right"]].tolist() == [["Beta,0"], ["Beta,1"]]
+
+
+def test_the_papers_procedure_takes_its_number_from_the_eigengap_and_its_labels_from_h():
+    adata = blobs([60, 50, 40])
+    sl.tl.soptsc_cluster(adata, flavor="paper")
+    gaps = np.diff(sl.get.cluster_spectrum(adata)["consensus"].dropna())
+    assert adata.uns["soptsc"]["n_clusters"] == gaps.argmax() + 1
+    assert pd.crosstab(adata.obs["soptsc"], adata.obs["truth"]).max(axis=1).sum() > 0.95 * adata.n_obs
+    assert (adata.obsm["soptsc_membership"].argmax(axis=1) == adata.obs["soptsc"].cat.codes).all()
+    with pytest.raises(ValueError, match="no hierarchy"):
+        sl.get.cluster_tree(adata)
+    with pytest.raises(ValueError, match="up to 10,000 cells"):
+        sl.tl.soptsc_cluster(blobs([10_001]), flavor="paper")
+
+
+def test_another_count_reuses_the_hierarchy_and_equals_a_fresh_call(small, monkeypatch):
     fresh = sl.tl.soptsc_cluster(small, n_clusters=3, copy=True)
     sl.tl.soptsc_cluster(small)
     counts = sl.get.cluster_counts(small)
@@ -134,12 +222,15 @@ def test_ordered_similarity_holds_the_block_means(analysed):
         ({"n_clusters": 2.5}, "`n_clusters` must be"),
         ({"n_neighbors": 400}, "`n_neighbors` must be"),
         ({"error_weight": -1}, "`error_weight` must be"),
+        ({"flavor": "authors"}, "`flavor` must be"),
+        ({"restrict_to": ("cell_type", ["Alfa"])}, "no group 'Alfa'"),
+        ({"restrict_to": "cell_type"}, "`restrict_to` must be"),
         ({"use_rep": "X_harmony"}, "no 'X_harmony'"),
         ({"layer": "counts"}, "no layer 'counts'"),
         ({"key_added": "a/b"}, "without '/'"),
     ],
 )
 def test_bad_options_are_named(small, options, message):
-    with pytest.raises((KeyError, ValueError), match=message):
+    with pytest.raises((KeyError, TypeError, ValueError), match=message):
         sl.tl.soptsc_cluster(small, **options)
     assert "soptsc" not in small.obs

@@ -11,6 +11,9 @@ from scext_lineage._core.soptsc.hierarchy import Hierarchy, deepened, ordered
 from scext_lineage._core.soptsc.low_rank import self_representation
 from scext_lineage._core.soptsc.similarity import CellGraph, before_gap, equal_weights, mean_similarity, on_neighbors
 
+FEWEST_DISTINCT = 10
+"""Fewer distinct cells have no neighbourhoods to speak of."""
+
 
 def clustered(
     points: np.ndarray,
@@ -43,7 +46,9 @@ def clustered(
     )
     del weights
 
-    if len(features) <= n_neighbors:  # a few heaps of identical cells: no noise, so each is a cluster
+    if copies.exist and len(features) < min(
+        FEWEST_DISTINCT, len(indices) / 2
+    ):  # a few heaps of identical cells: no noise, so each is a cluster
         single = Hierarchy(np.zeros(len(features), np.int32), np.zeros(0, np.int32), np.zeros(0))
         return deepened(single, features, len(features))._replace(odds=np.full(len(features) - 1, len(indices))), graph
     hierarchy = ordered(*grown(points, features, similarity, seed))

@@ -75,7 +75,7 @@ def _divided(
     if pieces.max() >= MOST_PIECES:
         pieces = kmeans(group_means(features, pieces), MOST_PIECES, rng).labels[pieces]
     pieces = settled(features, graph, pieces)
-    joins = without_clouds(joined(features, graph, degrees, pieces), points, pieces)
+    joins = without_clouds(joined(features, graph, degrees, pieces), points, features, pieces)
     hierarchy = ordered(joins, pieces)
     if hierarchy.n_supported > 1:
         clusters = settled(features, graph, hierarchy.cut(hierarchy.n_supported))

@@ -83,6 +83,6 @@ def deepened(hierarchy: Hierarchy, features: np.ndarray, n_leaves: int) -> Hiera
     return Hierarchy(leaves, np.array(origins, np.int32), odds)
 
 
-def by_size(labels: np.ndarray) -> np.ndarray:
+def by_size(labels: np.ndarray, n_clusters: int = 0) -> np.ndarray:
     """Return each cluster's rank, from 0 for the largest."""
-    return np.argsort(np.argsort(-np.bincount(labels), kind="stable")).astype(np.int32)
+    return np.argsort(np.argsort(-np.bincount(labels, minlength=n_clusters), kind="stable")).astype(np.int32)

@@ -9,10 +9,11 @@ from scipy import sparse
 from scext_lineage._core.compiled import kernel
 from scext_lineage._core.statistics.differences import mean_difference
 from scext_lineage._core.statistics.moments import Moments, csr_parts, group_moments
-from scext_lineage._core.statistics.significance import Comparison
+from scext_lineage._core.statistics.significance import Comparison, adjust
 
 SMALLEST_SHARE = 0.01
 """Smaller shares change a weight by less than its standard error, and would double the time."""
+LARGEST_QVALUE = 0.05
 
 
 class Markers(NamedTuple):
@@ -43,6 +44,22 @@ def find_markers(
         rest = own if k == 1 else Moments(moments.sizes.sum() - own.sizes, all_sums - own.sums)
         scores = (k * weights[cluster] - all_weights) / max(k - 1, 1)
         yield Markers(scores, own.means[0], rest.means[0], Comparison(*(row[0] for row in mean_difference(own, rest))))
+
+
+def split_markers(moments: Moments, origins: np.ndarray, n_genes: int) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Yield for each split the cluster that it made, and the genes higher in its origin and in that cluster.
+
+    `moments` are those of the clusters after the last split, and are used up.
+    """
+    for made in range(len(origins), 0, -1):
+        kept = origins[made - 1]
+        if moments.sizes[[kept, made]].all():
+            test = mean_difference(moments.take(np.array([kept])), moments.take(np.array([made])))
+            lead = np.where(adjust(test.pvalue[0]) < LARGEST_QVALUE, test.difference[0], 0)
+            order = np.argsort(-lead, kind="stable")
+            yield made, order[lead[order] > 0][:n_genes], order[lead[order] < 0][::-1][:n_genes]
+        for totals in moments:
+            totals[kept] += totals[made]
 
 
 def _adding_up(blocks: Iterable[Any], shares: sparse.csr_array, sums: np.ndarray) -> Iterator[Any]:

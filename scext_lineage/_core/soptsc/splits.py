@@ -48,7 +48,8 @@ def joined(features: np.ndarray, graph: sparse.csr_array, degrees: np.ndarray, g
     def odds_of(group: int, others: np.ndarray) -> np.ndarray:
         isolation = np.sqrt(volumes[group] * volumes[others]) / (links[group, others] + UNSEEN_LINK)
         contrast = np.sqrt(np.maximum(2 - 2 * (directions @ directions[group])[others], 0))
-        return np.minimum(isolation * contrast**CONTRAST_POWER / EVEN_ODDS, cohesion(group, others) / LEAST_COHESION)
+        found, whole = isolation * contrast**CONTRAST_POWER / EVEN_ODDS, cohesion(group, others) / LEAST_COHESION
+        return np.where(whole < 1, np.minimum(found, whole), found)
 
     table, nodes, left = np.full((count, count), np.inf), np.arange(count), np.arange(count)
     for group in range(1, count):
@@ -58,10 +59,10 @@ def joined(features: np.ndarray, graph: sparse.csr_array, degrees: np.ndarray, g
     while len(left) > 1:
         kept, lost = divmod(int(table.argmin()), count)
         pair = nodes[kept], nodes[lost]
-        if table[kept, lost] <= 1 < (apart := cohesion(kept, lost) / GAP_COHESION):
-            if (depth := gap_depth(features, cells[kept], cells[lost]) / GAP_DEPTH) > 1:
-                table[kept, lost] = table[lost, kept] = min(apart, depth)
-                continue
+        apart = cohesion(kept, lost) / GAP_COHESION
+        if table[kept, lost] <= 1 < apart and (depth := gap_depth(features, cells[kept], cells[lost]) / GAP_DEPTH) > 1:
+            table[kept, lost] = table[lost, kept] = min(apart, depth)
+            continue
         sides.append(pair)
         odds.append(table[kept, lost])
         for totals in (links, links.T, volumes, sums):
@@ -73,8 +74,11 @@ def joined(features: np.ndarray, graph: sparse.csr_array, degrees: np.ndarray, g
     return Joins(np.array(sides, np.intp).reshape(-1, 2), np.array(odds))
 
 
-def without_clouds(joins: Joins, points: np.ndarray, groups: np.ndarray) -> Joins:
-    """Take the support from splits that only cut up one Gaussian cloud, as a graph in few dimensions invites."""
+def without_clouds(joins: Joins, points: np.ndarray, features: np.ndarray, groups: np.ndarray) -> Joins:
+    """Take the support from splits that only cut up one Gaussian cloud, as a graph in few dimensions invites.
+
+    Many types can be spread like one cloud, so a split across a gap stands.
+    """
     count, odds, supported = len(joins.odds) + 1, joins.odds.copy(), inherited(joins) > 1
     below = [[cells] for cells in members(groups)]
     for first, second in joins.sides:
@@ -82,7 +86,12 @@ def without_clouds(joins: Joins, points: np.ndarray, groups: np.ndarray) -> Join
     in_cloud = np.zeros(2 * count - 1, bool)
     for join in np.flatnonzero(supported)[::-1]:
         if in_cloud[count + join] or is_gaussian(points, below[count + join]):
-            in_cloud[joins.sides[join]], odds[join] = True, refuted(odds[join])
+            in_cloud[joins.sides[join]] = True
+            if (
+                odds[join] > 1
+                and gap_depth(features, *(np.concatenate(below[side]) for side in joins.sides[join])) <= GAP_DEPTH
+            ):
+                odds[join] = refuted(odds[join])
     return Joins(joins.sides, odds)
 
 
