@@ -6,11 +6,12 @@ from scipy import sparse
 from scext_lineage._core.geometry.groups import indicator
 from scext_lineage._core.soptsc.lineage.evidence import Evidence
 
-# These four are round numbers near a fit to known lineages; halving or doubling one changes few edges.
+# These five are round numbers near a fit to known lineages; halving or doubling one changes few edges.
 LENGTH_WEIGHT = 1.0
 CONTACT_WEIGHT = 1.0
 ORDER_WEIGHT = 4.0
 DETOUR_WEIGHT = 3.0
+SIZE_WEIGHT = 0.3
 SLIGHT_CONTACT = 0.01
 """Of an average group's links: what a few stray cells give."""
 LEAST_SEPARATION = 0.02
@@ -42,6 +43,11 @@ def expression_cost(evidence: Evidence, roots: np.ndarray) -> np.ndarray:
         + ORDER_WEIGHT * evidence.later
         + DETOUR_WEIGHT * detour
     )
+
+
+def size_cost(sizes: np.ndarray) -> np.ndarray:
+    """Prefer a larger parent: a small group beside a fork is more often a fate of its own than the way to others."""
+    return -SIZE_WEIGHT * np.log(sizes, dtype=np.float32)[:, None]
 
 
 def flow_cost(transitions: sparse.csr_array, labels: np.ndarray) -> np.ndarray:

@@ -48,7 +48,7 @@ def infer_lineage(
     starts = [initial_cell(landmarks, cells) for cells in root_cells]
     roots = labels[starts][np.sort(np.unique(labels[starts], return_index=True)[1])]
 
-    fixed = np.zeros((len(groups),) * 2, np.float32)
+    fixed = np.tile(costs.size_cost(np.bincount(labels)), len(groups))
     fixed[np.ix_(np.setdiff1d(np.arange(len(groups)), roots), roots)] = timing.FORBIDDEN * 10
     if direction.transitions is not None:
         fixed += costs.flow_cost(direction.transitions, labels)
