@@ -111,14 +111,15 @@ def soptsc_signaling(
         graph = signal_input.read_graph(adata, neighbors_key, kept)
         per_cell = len(names) * adata.n_obs <= MOST_CELL_VALUES
         screen = Screen(pairs if per_cell else [pair._replace(pathway=-1) for pair in pairs], labels.codes, graph)
-        evidence = Evidence(pairs, labels.codes, signal_input.read_strata(adata, source, kept, batch_key, graph), graph)
+        strata = signal_input.read_strata(adata, source, kept, batch_key, graph)
+        evidence = Evidence(pairs, labels.codes, strata, graph, expr_prop)
         checksums = np.zeros(len(genes))
         for levels, numbers in signal_input.Reader(source, genes, pairs, kept, scale).rounds():
             screen.add(levels, numbers)
             evidence.add(levels, numbers)
             checksums = np.maximum(checksums, levels.checksums(tags))
             del levels  # before the next are read
-        tests = pair_tests(evidence, expr_prop)
+        tests = pair_tests(evidence)
 
     name, columns = f"{key}_signaling", make_index_unique(pd.Index([n.replace("/", "|") for n in names], object))
     params: dict[str, Any] = {"groupby": groupby, "scale": scale, "neighbors_key": neighbors_key, "mask_obs": mask_obs}

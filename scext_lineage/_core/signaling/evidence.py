@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -22,12 +23,14 @@ class Evidence:
     Without one, the sets are the groups.
     """
 
-    def __init__(self, pairs: Sequence[Pair], codes: np.ndarray, strata: Strata, graph: Graph | None) -> None:
+    def __init__(
+        self, pairs: Sequence[Pair], codes: np.ndarray, strata: Strata, graph: Graph | None, expr_prop: float
+    ) -> None:
         self.pairs, self.codes, self.sizes = pairs, codes.astype(np.int32), np.bincount(codes)
         self.genes = union(part for pair in pairs for part in pair[:4])
         self.signatures = {own: n for n, own in enumerate(dict.fromkeys(p[2:4] for p in pairs if p.up or p.down))}
         self.means, self.shares = np.zeros((2, len(self.genes), len(self.sizes)))
-        self.on_graph = graph is not None
+        self.on_graph, self.expr_prop = graph is not None, expr_prop
         sides = [indicator(self.codes)] if graph is None else graph.contacts(self.codes)
         nulls = [Null(weights, strata) for weights in sides]
         self.sending, self.receiving = nulls[0], nulls[-1]
@@ -36,14 +39,16 @@ class Evidence:
         self.targets: dict[Signature, np.ndarray] = {}
 
     def add(self, levels: Levels, numbers: np.ndarray) -> None:
-        """Take what the pairs with these numbers need."""
+        """Take what the pairs with these numbers need. Those that no group expresses need no null."""
         pairs = [self.pairs[number] for number in numbers]
         genes = union(part for pair in pairs for part in pair[:4])
         in_threads(partial(self._add_groups, levels), [genes[part] for part in slices(len(genes), GENES_PER_TASK)])
+        common = set(self.genes[self.shares.max(axis=1) >= self.expr_prop].tolist())
+        pairs = [pair for pair in pairs if common.issuperset(pair.ligand) and not common.isdisjoint(pair.receptor)]
         for side, null, found in ((0, self.sending, self.ligands), (1, self.receiving, self.receptors)):
             own = union(pair[side] for pair in pairs)
             parts = [own[part] for part in slices(len(own), GENES_PER_TASK)]
-            found.update(zip(own, np.concatenate(in_threads(partial(self._enrich, levels, null), parts)), strict=True))
+            found.update(zip(own, chain(*in_threads(partial(self._enrich, levels, null), parts)), strict=True))
         new = list({pair[2:4] for pair in pairs if pair.up or pair.down} - set(self.targets))
         self.targets.update(zip(new, in_threads(partial(self._target_change, levels), new), strict=True))
 

@@ -33,7 +33,7 @@ def union(parts: Iterable[Genes]) -> np.ndarray:
 
 def rounds(pairs: Sequence[Pair], sizes: np.ndarray, most: float) -> list[np.ndarray]:
     """Return lots of pairs whose genes' `sizes` sum to at most `most`, unless one pair alone needs more."""
-    order = np.argsort([pair.pathway for pair in pairs], kind="stable")
+    order = np.array(sorted(range(len(pairs)), key=lambda number: (pairs[number].pathway, pairs[number].ligand)))
     if sizes.sum() <= most:
         return [order]
     cuts, held = [], np.zeros(len(sizes), bool)

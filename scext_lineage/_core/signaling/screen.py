@@ -1,6 +1,8 @@
 """The paper's sums for many pairs, and their means over pathways."""
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +10,7 @@ import numpy as np
 from scext_lineage._core.parallel import run_tasks, slices, tracked
 from scext_lineage._core.signaling.levels import Genes, Levels, Pair
 from scext_lineage._core.signaling.spatial import Graph, neighbor_totals
-from scext_lineage._core.signaling.totals import pair_totals
+from scext_lineage._core.signaling.totals import Ligand
 
 USUAL_TASKS = 24
 LEAST_TASK_WORK, MOST_TASK_WORK = 1_000_000, 50_000_000
@@ -73,15 +75,17 @@ def _score(
     edge_probability = np.zeros(0 if graph is None else len(graph.neighbors))
     target_means: dict[Genes, np.ndarray] = {}
     per_cell: dict[int, np.ndarray] = {}
-    for number, pair in enumerate(pairs):
-        senders = levels.senders(pair)
-        if not len(senders.cells) or not len((receivers := levels.receivers(pair, target_means)).cells):
+    for _, same_ligand in groupby(enumerate(pairs), key=lambda numbered: numbered[1].ligand):
+        members = list(same_ligand)
+        if not len((senders := levels.senders(members[0][1])).cells):
             continue
-        if pair.pathway >= 0 and pair.pathway not in per_cell:
-            per_cell[pair.pathway] = np.zeros((2, n_cells), np.float32)
-        own = per_cell.get(pair.pathway)
         if graph is None:
-            between_groups[:, number] = pair_totals(senders, receivers, codes, sizes, own)
+            totals = Ligand(senders, codes, sizes).totals
         else:
-            between_groups[:, number] = neighbor_totals(senders, receivers, codes, sizes, own, graph, edge_probability)
+            totals = partial(neighbor_totals, senders, codes, sizes, graph, edge_probability)
+        for number, pair in members:
+            if len((receivers := levels.receivers(pair, target_means)).cells):
+                if pair.pathway >= 0 and pair.pathway not in per_cell:
+                    per_cell[pair.pathway] = np.zeros((2, n_cells), np.float32)
+                between_groups[:, number] = totals(receivers, per_cell.get(pair.pathway))
     return _Batch(between_groups, per_cell, edge_probability)

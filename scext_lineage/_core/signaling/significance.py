@@ -58,14 +58,14 @@ class _Side(NamedTuple):
     jump: np.ndarray
 
 
-def pair_tests(evidence: Evidence, expr_prop: float) -> Verdicts:
+def pair_tests(evidence: Evidence) -> Verdicts:
     """Test every pair between all groups."""
     n_groups, responses = len(evidence.sizes), evidence.responses()
     response = np.append(responses, np.full((1, n_groups), np.nan), axis=0)[
         [evidence.signatures.get(pair[2:4], -1) for pair in evidence.pairs], None
     ]
     responds = response[:, 0] >= CLEAR_RESPONSE
-    found = expressed(evidence.pairs, evidence.genes, evidence.shares, evidence.sizes, responds, expr_prop)
+    found = expressed(evidence.pairs, evidence.genes, evidence.shares, evidence.sizes, responds, evidence.expr_prop)
     log_p = np.zeros((len(evidence.pairs), n_groups, n_groups))
 
     def test(part: slice) -> None:

@@ -48,14 +48,14 @@ class Graph(NamedTuple):
 
 def neighbor_totals(
     senders: Senders,
-    receivers: Receivers,
     codes: np.ndarray,
     sizes: np.ndarray,
-    per_cell: np.ndarray | None,
     graph: Graph,
     edge_probability: np.ndarray,
+    receivers: Receivers,
+    per_cell: np.ndarray | None,
 ) -> np.ndarray:
-    """Do as `totals.pair_totals` does, and add the pair's P to `edge_probability`."""
+    """Do as `Ligand.totals` does, and add the pair's P to `edge_probability`."""
     place = np.full(len(codes), -1, np.int32)
     place[receivers.cells] = np.arange(len(receivers.cells))
     sums, weights = np.zeros((2, len(sizes), len(sizes))), np.empty(len(codes))
