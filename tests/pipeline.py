@@ -47,7 +47,7 @@ def all_tables(adata, gene="Wnt4"):
     tables["signaling_matrix"] = sl.get.signaling_matrix(adata, senders=adata.obs[ROOT[0]].notna().to_numpy())
     tables["signaling_liana"] = sl.get.signaling_liana(adata)
     tables["signaling_comparison"] = sl.get.signaling_comparison(adata, "sample", "condition", min_cells=1)
-    tables["ligand_activity"] = sl.get.ligand_activity(adata, "sample", "condition", groupby=ROOT[0])
+    tables["ligand_activity"] = sl.get.ligand_activity(adata, "sample", "condition", groupby=ROOT[0], pathways=PAIRS)
     return tables
 
 
@@ -62,7 +62,8 @@ def plots(adata, gene="Wnt4", groupby="cell_type"):
     keyed["gene_modules"] = ()
     calls |= {"signaling_roles": (), "signaling_comparison": ("sample", "condition")}
     calls["ligand_activity"] = ("sample", "condition")
-    options = {"signaling_comparison": {"min_cells": 1, "max_qvalue": None}, "ligand_activity": {"groupby": groupby}}
+    options = {"signaling_comparison": {"min_cells": 1, "max_qvalue": None}}
+    options["ligand_activity"] = {"groupby": groupby, "pathways": PAIRS.assign(up=gene, down="")}
     assert {*calls, *keyed} == set(sl.pl.__all__)
     return {
         name: lambda name=name, given=given: getattr(sl.pl, name)(
@@ -72,10 +73,10 @@ def plots(adata, gene="Wnt4", groupby="cell_type"):
     }
 
 
-def draw_all(adata, **names):
+def draw_all(adata, but=(), **names):
     """Render every plot, and return all the text in them."""
     texts = set()
-    for plot in plots(adata, **names).values():
+    for plot in (plot for name, plot in plots(adata, **names).items() if name not in but):
         figure = np.ravel(plot())[0].figure
         figure.draw_without_rendering()
         texts |= {text.get_text() for text in figure.findobj(plt.Text)}

@@ -210,7 +210,7 @@ def test_a_rerun_replaces_everything_and_another_key_touches_nothing(small, anal
 
 def test_plots_follow_a_subset_of_cells_and_genes(analysed):
     subset = analysed[analysed.obs["cell_type"] != "Alpha", ["Wnt4", "Fzd1"]][::-1].copy()
-    assert {"Gamma", "Wnt4"} <= draw_all(subset)
+    assert {"Gamma", "Wnt4"} <= draw_all(subset, but=["signaling_comparison"])  # it needs all the scored cells
     for name in ("nodes", "edges", "lineage", "signaling"):
         pd.testing.assert_frame_equal(stored_tables(subset)[name], stored_tables(analysed)[name])
 
