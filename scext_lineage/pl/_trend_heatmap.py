@@ -111,11 +111,22 @@ def trend_heatmap(
     for number, panel in enumerate(axes):
         image = pd.DataFrame(scaled[:, number], names, times[number])
         _draw(panel, {kind: _early_first(image.loc[own]) for kind, own in blocks[number].items()}, cmap)
-        veil = {"color": "white", "alpha": 0.45, "linewidth": 0, "transform": panel.get_xaxis_transform()}
+        veil: dict[str, Any] = {
+            "color": "white",
+            "alpha": 0.45,
+            "linewidth": 0,
+            "transform": panel.get_xaxis_transform(),
+        }
         panel.fill_between(times[number], 0, 1, where=gaps[number], **veil)
         panel.set_title(plain(path_title(ends[number])), fontsize="medium")
         panel.set_xlabel(time_label(trajectory))
-    bar = {"label": "Scaled expression", "ticks": [0, 1], "shrink": 0.5 / nrows, "aspect": 15, "pad": 0.02}
+    bar: dict[str, Any] = {
+        "label": "Scaled expression",
+        "ticks": [0, 1],
+        "shrink": 0.5 / nrows,
+        "aspect": 15,
+        "pad": 0.02,
+    }
     axes[0].figure.colorbar(ScalarMappable(Normalize(0, 1), cmap), ax=axes, **bar)
     return finish(axes, show, ax=ax)
 
@@ -151,5 +162,10 @@ def _draw(panel: Axes, blocks: dict[str, pd.DataFrame], cmap: Colormap) -> None:
         panel.axhline(len(blocks["Shared"]) - 0.5, color="white", linewidth=2.5)
     for kind, height, side in (("Shared", 1, "top"), ("Particular", 0, "bottom")):
         if kind in blocks:
-            place = {"xycoords": "axes fraction", "textcoords": "offset points", "rotation": 90, "va": side}
+            place: dict[str, Any] = {
+                "xycoords": "axes fraction",
+                "textcoords": "offset points",
+                "rotation": 90,
+                "va": side,
+            }
             panel.annotate(kind, (1, height), (3, 0), fontsize=8, **place)

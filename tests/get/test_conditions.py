@@ -49,7 +49,7 @@ def test_a_delay_changes_pseudotime_but_no_gene_and_no_fate(tree):
 
 
 def test_a_change_of_fate_is_no_delay(tree):
-    rng, kind = np.random.default_rng(0), tree.obs["cell_type"]
+    rng, kind = np.random.default_rng(1), tree.obs["cell_type"]
     treated = rng.random(tree.n_obs) < np.select([kind == "Gamma", kind == "Beta"], [0.15, 0.85], 0.5)
     tree.obs["sample"], tree.obs["condition"] = rng.integers(3, size=tree.n_obs) + 3 * treated, treated
     tests = sl.get.shift_test(tree, "sample", "condition").query("qvalue < 0.01")

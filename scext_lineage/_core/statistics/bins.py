@@ -38,7 +38,7 @@ class Bins(NamedTuple):
             passed, count = np.r_[0, np.cumsum(self.sizes[own])], -(-len(own) // width)
             for cut in np.arange(1, count) * len(own) // count:
                 if min(passed[cut] - passed[cuts[-1]], passed[-1] - passed[cut]) >= least_cells:
-                    cuts.append(cut)
+                    cuts.append(int(cut))
             parts += np.split(own, cuts[1:])
         numbers = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part) for part in parts])
         sizes = np.bincount(numbers, self.sizes)

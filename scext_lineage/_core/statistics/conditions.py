@@ -150,6 +150,7 @@ def _weighted_test(
     values, noise = ratios
     found = np.full((4, values.shape[1]), np.nan)
     treated, known = model.treated[present], model.nuisance[present]
+    testable = testable & noise[present].any(axis=0)
     if min(treated.sum(), (~treated).sum()) < 2 or not testable.any():
         return found
     contrast, degrees = unexplained(treated.astype(float), known)
@@ -165,18 +166,19 @@ def _weighted_test(
 
 def _stratum_test(values: np.ndarray, noise: np.ndarray, treated: np.ndarray, known: np.ndarray) -> np.ndarray:
     """Weighted least squares, in which a sample's variance is its cells' noise plus a part that samples share."""
-    design, typical, between = np.column_stack([treated, known]), noise.mean(axis=1), 0.0
+    design, typical = np.column_stack([treated, known]), noise.mean(axis=1)
+    between = least = ROUNDING * typical.mean()
     for _ in range(2):
-        root = 1 / np.sqrt(typical + between + ROUNDING * typical.mean())
+        root = 1 / np.sqrt(typical + between)
         residuals, degrees = unexplained(values * root[:, None], design * root[:, None])
         freedom = np.diag(unexplained(np.eye(len(root)), design * root[:, None])[0]) * root**2
         squares = (residuals**2).sum(axis=0)
-        between = max(np.mean(squares - freedom @ noise) / freedom.sum(), 0)
+        between = max(np.mean(squares - freedom @ noise) / freedom.sum(), least)
     contrast = unexplained(treated * root, known * root[:, None])[0]
     contrast *= root / (contrast @ contrast)
-    excess, degrees = moderate(squares / (freedom @ (noise + between)), np.array(degrees))
+    excess, raised = moderate(squares / (freedom @ (noise + between)), np.array(degrees))
     variance = np.maximum(excess * (contrast**2 @ (noise + between)), contrast**2 @ noise)
-    found = t_test(contrast @ values, variance, degrees)
+    found = t_test(contrast @ values, variance, raised)
     mean, share = (np.average(column, axis=0, weights=root**2) for column in (values, treated))
     reference = mean - share * found.difference
     return np.array([found.pvalue, found.statistic, reference + found.difference, reference])

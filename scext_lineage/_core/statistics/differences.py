@@ -45,7 +45,7 @@ def mean_difference(own: Moments, other: Moments) -> Comparison:
     """Welch's test of each group of cells against its counterpart; a constant feature or a lone cell gives p = 1."""
     with np.errstate(divide="ignore", invalid="ignore"):
         sides = [Summary(s.sizes[:, None], s.means, s.scatter / (s.sizes[:, None] - 1)) for s in (own, other)]
-    found = welch(*sides, ROUNDING * (sides[0].mean ** 2 + sides[1].mean ** 2))
+    found = welch(sides[0], sides[1], ROUNDING * (sides[0].mean ** 2 + sides[1].mean ** 2))
     return Comparison(found.difference, np.nan_to_num(found.statistic), np.nan_to_num(found.pvalue, nan=1))
 
 

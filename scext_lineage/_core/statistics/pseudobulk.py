@@ -1,6 +1,7 @@
 """Each sample's expression at each stage, beside what all samples' cells at the same places lead one to expect."""
 
 from collections.abc import Iterable
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,7 +49,7 @@ class Pseudobulk(NamedTuple):
     def totals(self, stages: np.ndarray, samples: np.ndarray) -> Totals:
         bins = np.isin(self.stage_of_bin, stages)
         sizes = self.sizes[np.ix_(bins, samples)].T
-        observed, expected = sum(self.sums[stage, samples] for stage in stages), sizes @ self.means[bins]
+        observed, expected = reduce(np.add, (self.sums[stage, samples] for stage in stages)), sizes @ self.means[bins]
         extra = self.extra_noise[samples, None] * expected
         return Totals(observed, expected, sizes @ self.variances[bins], extra, sizes.sum(axis=1))
 

@@ -87,7 +87,7 @@ def _regress(values: np.ndarray, treated: np.ndarray, known: np.ndarray) -> np.n
             continue
         contrast, degrees = unexplained(treated[rows].astype(float), known[rows])
         if (precision := contrast @ contrast) > CONFOUNDED:
-            own = values[np.ix_(rows, features)].astype(float)
+            own = values[:, features][rows].astype(float)
             rest = unexplained(own - own[0], known[rows])[0]  # equal values leave exactly nothing
             effect = contrast @ rest / precision
             variance = ((rest - np.outer(contrast, effect)) ** 2).sum(axis=0) / (degrees - 1)
