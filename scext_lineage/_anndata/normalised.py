@@ -1,10 +1,17 @@
 """Whether expression is normalised, and the way back from its transform."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 from anndata import AnnData
+from scipy import sparse
 
 from scext_lineage._anndata.expression import Expression
+from scext_lineage._core.parallel import slices
+from scext_lineage._core.statistics.depth import Counts
 
+CELLS_READ_AT_ONCE = 20_000
 LARGEST_PANEL = 50
 """Up to so many genes scanpy takes as they are, without principal components."""
 LEAST_INTENSITY = 0.01
@@ -34,3 +41,18 @@ def untransformed(adata: AnnData, source: Expression, values: np.ndarray) -> np.
     if source.is_arcsinh:
         return np.maximum(np.sinh(values), LEAST_INTENSITY if source.sample.min() < 0 else 0)
     return np.expm1(values * np.log(adata.uns.get("log1p", {}).get("base") or np.e))
+
+
+def normalised_counts(
+    adata: AnnData, source: Expression | None, columns: np.ndarray | None, kept: np.ndarray | None
+) -> Counts | None:
+    """Return a reader of expression without its logarithm, unless the values have no sequencing depth."""
+    if source is None or source.scale != "log" or len(source.genes) <= LARGEST_PANEL:
+        return None
+
+    def blocks(cells: np.ndarray) -> Iterator[Any]:
+        for part in slices(len(cells), CELLS_READ_AT_ONCE):
+            block = sparse.csr_array(source.rows(cells[part] if kept is None else kept[cells[part]], columns))
+            yield sparse.csr_array((untransformed(adata, source, block.data), block.indices, block.indptr), block.shape)
+
+    return lambda cells: (blocks(cells), len(source.genes if columns is None else columns))

@@ -91,8 +91,8 @@ def cluster_tree(
         panel.text(TREE_WIDTH + GAP, row, plain(labels[row]), **style)
     for split, support in enumerate(splits["support"]):
         (x, row), upper, lower = places[split]
-        line = {"color": LINE_COLOR, "linestyle": "-"} if support > 0.5 else {"color": WEAK_COLOR, "linestyle": "--"}
-        panel.plot([upper[0], x, x, lower[0]], [upper[1], upper[1], lower[1], lower[1]], linewidth=1, **line)
+        color, dashes = (LINE_COLOR, "-") if support > 0.5 else (WEAK_COLOR, "--")
+        panel.plot([upper[0], x, x, lower[0]], [upper[1], upper[1], lower[1], lower[1]], dashes, color=color, linewidth=1)
         panel.plot([x, starts[0] - GAP / 3], [row, row], ":", color=MISSING_COLOR, linewidth=0.7, zorder=0)
         for start, (title, column) in zip(starts, texts.items(), strict=False):
             panel.text(start, row, plain(column[split]), style="normal" if title == "support" else "italic", **style)

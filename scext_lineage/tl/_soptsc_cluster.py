@@ -1,6 +1,5 @@
 """SoptSC's clusters and their markers."""
 
-from collections.abc import Iterator
 from numbers import Real
 from typing import Any, Literal, NamedTuple
 from zlib import crc32
@@ -15,18 +14,18 @@ from scext_lineage._anndata.cells import cell_mask, for_all_cells, groups
 from scext_lineage._anndata.clusters import TOOL, Restriction
 from scext_lineage._anndata.expression import Expression, expression, gene_mask, has_expression
 from scext_lineage._anndata.markers import marker_tables, ranked_genes
-from scext_lineage._anndata.normalised import LARGEST_PANEL, holds_raw_counts, require_normalised, untransformed
+from scext_lineage._anndata.normalised import holds_raw_counts, normalised_counts, require_normalised
 from scext_lineage._anndata.representation import Representation, representation
 from scext_lineage._anndata.running import RandomState, running, seed_from, whole_number
 from scext_lineage._core.geometry.copies import find_copies
-from scext_lineage._core.parallel import slices, stream
+from scext_lineage._core.parallel import stream
 from scext_lineage._core.soptsc import consensus, paper
 from scext_lineage._core.soptsc.clustering import clustered
-from scext_lineage._core.soptsc.depth import Counts
 from scext_lineage._core.soptsc.features import weighted_features
 from scext_lineage._core.soptsc.hierarchy import Hierarchy, by_size, deepened
 from scext_lineage._core.soptsc.membership import memberships, two_largest
 from scext_lineage._core.soptsc.similarity import CellGraph, default_neighbors
+from scext_lineage._core.statistics.depth import Counts
 from scext_lineage._text import messages
 
 FEWEST_CELLS = 3
@@ -37,7 +36,6 @@ MOST_PAPER_CLUSTERS = 200
 LEAST_SUPPORT = 0.01
 SPECTRUM_GROUPS = 100
 """The paper's bounds go up to 20 clusters, which this many groups of cells resolve."""
-CELLS_READ_AT_ONCE = 20_000
 SPECTRA = ("lower_bound", "upper_bound", "consensus_eigenvalues", "eigenvalues", "threshold")
 
 
@@ -156,7 +154,7 @@ def soptsc_cluster(
         if flavor == "paper":
             found = _by_paper(space.points, n_clusters, **settings)
         else:
-            counts = _normalised_counts(adata, source, columns, kept)
+            counts = normalised_counts(adata, source, columns, kept)
             found = _by_hierarchy(adata, key, space.points, kept, counts, n_clusters, settings)
 
         names = [f"{prefix}{number}" for number in range(found.shares.shape[1])]
@@ -170,7 +168,7 @@ def soptsc_cluster(
             tables = marker_tables(adata, source, columns, labels, shares)
             markers[f"{key}_markers"] = ranked_genes(tables, names, key, source)
 
-    params = {"n_clusters": n_clusters, "flavor": flavor, "n_neighbors": found.n_neighbors}
+    params: dict[str, Any] = {"n_clusters": n_clusters, "flavor": flavor, "n_neighbors": found.n_neighbors}
     params |= {"error_weight": error_weight, "use_rep": space.record["use_rep"], "n_pcs": n_pcs, **genes}
     params |= {"mask_obs": mask_obs, "restrict_to": restrict_to, "random_state": settings["seed"], "method": "soptsc"}
     graph_keys = {"connectivities_key": f"{key}_connectivities", "distances_key": f"{key}_distances"}
@@ -253,21 +251,6 @@ def _by_hierarchy(
     }
     shares = shares[copies.kinds] if copies.exist else shares
     return _Found(ranks[labels[copies.kinds]], shares, graph, settings["n_neighbors"], entry, leaves)
-
-
-def _normalised_counts(
-    adata: AnnData, source: Expression | None, columns: np.ndarray | None, kept: np.ndarray | None
-) -> Counts | None:
-    """Return a reader of expression without its logarithm, unless the values have no sequencing depth."""
-    if source is None or source.scale != "log" or len(source.genes) <= LARGEST_PANEL:
-        return None
-
-    def blocks(cells: np.ndarray) -> Iterator[Any]:
-        for part in slices(len(cells), CELLS_READ_AT_ONCE):
-            block = sparse.csr_array(source.rows(cells[part] if kept is None else kept[cells[part]], columns))
-            yield sparse.csr_array((untransformed(adata, source, block.data), block.indices, block.indptr), block.shape)
-
-    return lambda cells: (blocks(cells), len(source.genes if columns is None else columns))
 
 
 def _checksum(inputs: int, graph: CellGraph, leaves: np.ndarray) -> int:

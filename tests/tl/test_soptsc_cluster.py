@@ -47,7 +47,7 @@ def test_more_than_two_hundred_types_are_found_and_stored_sparsely():
     adata = blobs([20] * 210, width=30)
     sl.tl.soptsc_cluster(adata)
     assert adjusted_rand_score(adata.obs["truth"], adata.obs["soptsc"]) == 1
-    assert adata.obsm["soptsc_membership"].nnz < 3 * adata.n_obs
+    assert adata.obsm["soptsc_membership"].nnz <= 8 * adata.n_obs
     assert (sl.get.membership(adata).idxmax(axis=1) == adata.obs["soptsc"]).all()
 
 

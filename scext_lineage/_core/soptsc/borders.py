@@ -48,7 +48,18 @@ def settled(features: np.ndarray, graph: sparse.csr_array, groups: np.ndarray) -
     groups = renumbered(groups).astype(np.int32)
 
     def choose(rows: slice) -> None:
-        _choose(rows.start, rows.stop, pointers, columns, graph.data, features, *model[1:], groups, chosen)
+        _choose(
+            rows.start,
+            rows.stop,
+            pointers,
+            columns,
+            graph.data,
+            features,
+            model.slopes,
+            model.intercepts,
+            groups,
+            chosen,
+        )
 
     for _ in range(STEPS):
         model, chosen = discriminants(features, groups), groups.copy()

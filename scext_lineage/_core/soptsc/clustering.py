@@ -5,11 +5,12 @@ import numpy as np
 from scext_lineage._core.geometry.copies import Copies
 from scext_lineage._core.geometry.neighbors import neighbors
 from scext_lineage._core.parallel import stream
-from scext_lineage._core.soptsc.depth import Counts, without_depth
+from scext_lineage._core.soptsc.depth import without_depth
 from scext_lineage._core.soptsc.growth import grown
 from scext_lineage._core.soptsc.hierarchy import Hierarchy, deepened, ordered
 from scext_lineage._core.soptsc.low_rank import self_representation
 from scext_lineage._core.soptsc.similarity import CellGraph, before_gap, equal_weights, mean_similarity, on_neighbors
+from scext_lineage._core.statistics.depth import Counts
 
 FEWEST_DISTINCT = 10
 """Fewer distinct cells have no neighbourhoods to speak of."""

@@ -1,30 +1,15 @@
-"""Telling splits that sequencing depth alone has made.
-
-Depth changes how many genes are seen and so every mean of logarithms, but no mean of normalised counts.
-"""
-
-from collections.abc import Callable, Iterable
-from typing import Any
+"""Taking back splits that sequencing depth alone has made."""
 
 import numpy as np
 
 from scext_lineage._core.geometry.groups import members
 from scext_lineage._core.soptsc.hierarchy import Hierarchy, ordered
 from scext_lineage._core.soptsc.splits import Joins, refuted
-from scext_lineage._core.statistics.differences import mean_difference
+from scext_lineage._core.statistics.depth import Counts, differ_in_depth_alone
 from scext_lineage._core.statistics.moments import Moments, group_moments
-from scext_lineage._core.statistics.significance import adjust
-
-Counts = Callable[[np.ndarray], tuple[Iterable[Any], int]]
-"""Given rising positions of cells, returns blocks of their normalised counts, and the number of genes."""
 
 MOST_SAMPLED = 200
 """Cells of a cluster: enough to show a doubling of any gene that a third of them express."""
-FEWEST_CELLS = 30
-"""With fewer on a side, finding no gene that differs says little."""
-DEPTH_RATIO = 1.1
-"""Sides whose numbers of genes seen are closer than this were not parted by depth."""
-LARGEST_QVALUE = 0.01
 
 
 def without_depth(hierarchy: Hierarchy, cells: np.ndarray, counts: Counts, rng: np.random.Generator) -> Hierarchy:
@@ -42,7 +27,7 @@ def without_depth(hierarchy: Hierarchy, cells: np.ndarray, counts: Counts, rng: 
     odds = joins.odds[::-1].copy()
     for made in range(n_clusters - 1, 0, -1):
         sides = [hierarchy.origins[made - 1], made]
-        if whole[sides].all() and _differ_in_depth_alone(Moments(sizes[sides], sums[sides])):
+        if whole[sides].all() and differ_in_depth_alone(Moments(sizes[sides], sums[sides])):
             odds[made - 1], sizes[sides[0]], sums[sides[0]] = (
                 refuted(odds[made - 1]),
                 sizes[sides].sum(),
@@ -51,11 +36,3 @@ def without_depth(hierarchy: Hierarchy, cells: np.ndarray, counts: Counts, rng: 
         else:
             whole[sides[0]] = False
     return ordered(Joins(joins.sides, odds[::-1]), hierarchy.leaves)
-
-
-def _differ_in_depth_alone(sides: Moments) -> bool:
-    seen = sides.nonzero_shares.sum(axis=1)
-    if sides.sizes.min() < FEWEST_CELLS or seen.max() <= DEPTH_RATIO * seen.min():
-        return False
-    pvalues = mean_difference(sides.take(np.array([0])), sides.take(np.array([1]))).pvalue[0]
-    return bool(adjust(pvalues).min() > LARGEST_QVALUE)

@@ -38,10 +38,9 @@ def gap_depth(features: np.ndarray, first: np.ndarray, second: np.ndarray) -> fl
     own, other = (np.concatenate(halves) for halves in zip(*places, strict=True))
     width = BANDWIDTH * np.sqrt((own.var() + other.var()) / 2) + 1e-3
     grid = np.linspace(np.median(own), np.median(other), 21)
-    density = 0.5 + sum(
-        len(cells) / len(side) * np.exp(-0.5 * ((side[:, None] - grid) / width) ** 2).sum(axis=0)
-        for cells, side in ((first, own), (second, other))
-    )
+    density = np.full(len(grid), 0.5)  # a count of zero stands for a half
+    for cells, side in ((first, own), (second, other)):
+        density += len(cells) * np.exp(-0.5 * ((side[:, None] - grid) / width) ** 2).mean(axis=0)
     peaks = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1])
     return float((peaks / density).max())
 
