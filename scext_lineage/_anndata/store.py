@@ -43,7 +43,7 @@ class Result:
 
     tool: str
     key: str
-    params: Mapping[str, Any]
+    params: dict[str, Any]
     entry: dict[str, Any]
     obs: dict[str, Any] = field(default_factory=dict)
     obsm: dict[str, Any] = field(default_factory=dict)

@@ -73,7 +73,7 @@ def add_tree(
     add_cells(result, adata, kept, cells)
     if groupby is not None:
         result.groups[groupby] = result.obs[f"{result.key}_node"]
-    elif labels is not None and (named_by := result.params.get("name_by")) not in (None, *result.obs):
+    elif labels is not None and (named_by := str(result.params.get("name_by") or "")) not in ("", *result.obs):
         result.entry["named_by"] = named_by
         result.groups[named_by] = for_all_cells(labels, kept, adata.n_obs)
     if f"{result.key}_space" not in result.obsm:

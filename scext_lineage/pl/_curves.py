@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 
 POINTS_PER_CURVE = 13
-STIFFNESS = 0.012
+STIFFNESS = 0.003
 """Times the squared number of nodes on the longest path: a bend of under a tenth of that path is taken for noise."""
+LEAST_STIFFNESS = 1.5
+"""Irons out a zigzag from one node to the next."""
 END_WEIGHT = 10
 """How much more firmly the root and the ends keep to their cells, which smoothing would draw inwards."""
 ROBUST_ROUNDS = 3
@@ -30,7 +32,7 @@ def smoothed(centres: np.ndarray, edges: pd.DataFrame) -> np.ndarray:
     gap = edges["bridge"].to_numpy(bool) & known[source] & known[target]
     links = np.zeros((len(centres),) * 2)
     links[source, target] = links[target, source] = passed[source] & passed[target] & ~gap
-    pull = STIFFNESS * depth.max() ** 2 * (np.diag(links.sum(axis=1)) - links) / 4
+    pull = max(STIFFNESS * depth.max() ** 2, LEAST_STIFFNESS) * (np.diag(links.sum(axis=1)) - links)
     firmness = np.where(links.sum(axis=1) <= 1, END_WEIGHT, 1.0) * np.where(known, 1, 1e-6)
     wanted, weights = np.nan_to_num(centres), firmness
     for _ in range(ROBUST_ROUNDS):

@@ -59,8 +59,11 @@ def ensemble(
     for start, size in zip(starts, sizes, strict=True):
         panel.add_patch(Rectangle((start, start), size, size, fill=False, edgecolor="#1b9e77", linewidth=1.2))
     shown = ((table["share"] >= LEAST_LABELLED_SHARE) | table["selected"]).to_numpy()
+    middles = starts + sizes / 2
+    crowded = np.abs(middles - middles[table["selected"].to_numpy()]) < LEAST_LABELLED_SHARE * len(matrix)
+    shown = shown & (table["selected"].to_numpy() | ~crowded)
     labels = [f"topology {row.Index}: {row.n_ends} ends, {row.share:.0%}" for row in table[shown].itertuples()]
-    panel.set_yticks((starts + sizes / 2)[shown], labels, fontsize="small")
+    panel.set_yticks(middles[shown], labels, fontsize="small")
     for label, selected in zip(panel.get_yticklabels(), table["selected"][shown], strict=True):
         label.set_fontweight("bold" if selected else "normal")
     panel.set(xticks=[], xlabel=f"{len(matrix)} runs")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from anndata import AnnData
@@ -94,12 +95,13 @@ def fates(
     size = panel_size(tree)
     count, ncols = len(values) + (ends is None), whole_number("ncols", ncols, least=1)
     axes = panels(count, ax, size=(size[0] + COLORBAR_WIDTH * bool(values), size[1]), ncols=ncols)
-    points, style = np.asarray(tree.cells)[rows].T, {"s": area, "linewidths": 0, "rasterized": True, "gid": "cells"}
+    x, y = np.asarray(tree.cells)[rows].T
+    style: dict[str, Any] = {"s": area, "linewidths": 0, "rasterized": True, "gid": "cells"}
     if ends is None:
-        axes[0].scatter(*points, c=_faded(chances, [colors[name] for name in known]), **style)
+        axes[0].scatter(x, y, c=_faded(chances, [colors[name] for name in known]), **style)
         _draw_outline(axes[0], tree, "likeliest fate", size if ax is None else None)
     for panel, (title, (value, most, named)) in zip(axes[ends is None :], values.items(), strict=True):
-        draw_colorbar(panel, panel.scatter(*points, c=value, cmap=cmap, vmin=0, vmax=most, **style))
+        draw_colorbar(panel, panel.scatter(x, y, c=value, cmap=cmap, vmin=0, vmax=most, **style))
         _draw_outline(panel, replace(tree, labels=named), title, size if ax is None else None, whole=tree)
     return finish(axes, show, ax=ax)
 
@@ -118,6 +120,7 @@ def _draw_outline(
     frame(panel, whole or tree, size)
     panel.add_collection(LineCollection(list(tree.edge_lines), colors="white", linewidths=2.4, alpha=0.7, zorder=1.5))
     draw_lines(panel, replace(tree, loops=tree.loops[:0]), thickness=0.4)
-    panel.scatter(*tree.positions.T, tree.diameters**2, c="white", edgecolors="#404040", linewidths=0.8, zorder=3)
+    x, y = tree.positions.T
+    panel.scatter(x, y, tree.diameters**2, c="white", edgecolors="#404040", linewidths=0.8, zorder=3)
     draw_root_and_labels(panel, tree)
     panel.set_title(plain(title))

@@ -77,6 +77,6 @@ def lineage(
         >>> sl.pl.lineage(adata, ["cell_type", "soptsc_pseudotime", "Wnt4"])
     """
     key = read_trajectory(adata, key, default="soptsc").key
-    source = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols}
+    source: dict[str, Any] = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols}
     style: dict[str, Any] = {"palette": palette, "cmap": cmap, "vmin": vmin, "vmax": vmax, "node_size": node_size}
     return topology(adata, color, basis=basis, key=key, ncols=ncols, ax=ax, show=show, **(source | style))

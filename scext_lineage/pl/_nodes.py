@@ -105,7 +105,7 @@ def legend_entries(coloring: Coloring, node_of_cell: np.ndarray, labels: dict[in
 
 def draw_colorbar(panel: Axes, scale: ScalarMappable) -> None:
     """Put a colour bar of the same size beside a panel of any size."""
-    edge = ScaledTranslation(1, 0.5, panel.transAxes)
+    edge = ScaledTranslation(1, 0.5, panel.transAxes)  # type: ignore[arg-type]
     bar = panel.inset_axes((0.08, -0.6, 0.11, 1.2), transform=panel.figure.dpi_scale_trans + edge)
     panel.figure.colorbar(scale, cax=bar).outline.set_linewidth(0.5)
     bar.tick_params(labelsize=8)

@@ -74,7 +74,8 @@ def draw_tree(
         if shown.cells is not None:
             rows, area = background_cells(len(shown.cells))
             pale = 1 - 0.4 * (1 - coloring.of_cells(rows))
-            panel.scatter(*shown.cells[rows].T, area, c=pale, linewidths=0, zorder=1, rasterized=True, gid="cells")
+            x, y = shown.cells[rows].T
+            panel.scatter(x, y, area, c=pale, linewidths=0, zorder=1, rasterized=True, gid="cells")
         draw_root_and_labels(panel, shown)
         if legend:
             category_legend(panel, legend)
@@ -84,7 +85,7 @@ def draw_tree(
 
 def frame(panel: Axes, tree: Drawing, size: tuple[float, float] | None) -> np.ndarray:
     """Fit the panel to the tree, and return the points in a unit of x and of y. `size` is as planned, in inches."""
-    points = 72 * (panel.bbox.size / panel.figure.dpi if size is None else np.subtract(size, FRAME))
+    points = 72 * (np.divide(panel.bbox.size, panel.figure.dpi) if size is None else np.subtract(size, FRAME))
     shown = limits(tree, points)
     panel.set_axis_off()
     panel.set(xlim=shown[0], ylim=shown[1])
@@ -120,7 +121,8 @@ def draw_root_and_labels(panel: Axes, tree: Drawing) -> None:
         "edgecolors": "black",
         "linestyles": ":" if tree.root_guessed else "-",
     }
-    panel.scatter(*tree.positions[0], diameters[0] ** 2, lw=1.2, zorder=4, gid="root", **ring)
+    x, y = tree.positions[0]
+    panel.scatter(x, y, diameters[0] ** 2, lw=1.2, zorder=4, gid="root", **ring)
     on_lines = np.vstack([lines.reshape(-1, 2) for lines in (tree.edge_lines, tree.loop_lines)])
     if tree.cells is not None and tree.embedded:
         on_lines = np.vstack([on_lines, tree.cells[background_cells(len(tree.cells))[0][:MOST_AVOIDED_CELLS]]])

@@ -66,8 +66,10 @@ def prune(
         names, removed = old.nodes["name"].to_numpy(object), _leaves_named(old, ends)
         kept = np.flatnonzero(old.places.node >= 0)
         staying = old.tree.subtrees()[:, np.setdiff1d(old.tree.leaves(), removed)].any(axis=1)
-        if np.count_nonzero(staying[old.places.edge[kept]]) < FEWEST_CELLS:
-            raise ValueError("Hardly any cell of `adata` is on the branches that would stay. Use all of its cells.")
+        if 0 not in old.places.node or np.count_nonzero(staying[old.places.edge[kept]]) < FEWEST_CELLS:
+            raise ValueError(
+                "`adata` lacks the cells of the root, or of the branches that stay. Prune before you subset."
+            )
         fit = subtree(_stored_fit(old, kept), staying, int(old.entry["params"]["random_state"]))
 
         result = store.carried_over(old.entry, new_key)

@@ -114,6 +114,12 @@ def test_pruning_needs_ends_and_leaves_one(analysed, ends, message):
         sl.tl.prune(analysed, ends)
 
 
+@either
+def test_pruning_needs_the_roots_cells(analysed, key):
+    with pytest.raises(ValueError, match="Prune before you subset"):
+        sl.tl.prune(analysed[analysed.obs["cell_type"] == "Gamma"].copy(), "Alpha", key=key)
+
+
 @pytest.mark.parametrize("key", ["pca", "dpt"])
 def test_a_key_never_replaces_the_users_data(small, key):
     small.obs["dpt_pseudotime"] = 0.5
