@@ -11,7 +11,7 @@ from sections import DATA, run, scoreboard
 import scext_lineage as sl
 
 board = scoreboard()
-SEEDS = range(3)
+SEEDS = range(5)
 
 
 @cache
@@ -115,9 +115,8 @@ def paper():
         sl.tl.soptsc_cluster(adata, flavor="paper")
         taus.append((name, {"tau": tau(adata, root=adata.obs_names[board.root_cell(adata)], flavor="paper")}))
     for name, adata in board.cases("lineage", DATA, 0):
-        if adata.n_obs <= 4000:
-            sl.tl.soptsc_cluster(adata, flavor="paper")
-            scores.append((name, {"edge F1": edge_f1(adata, flavor="paper")}))
+        sl.tl.soptsc_cluster(adata, flavor="paper")
+        scores.append((name, {"edge F1": edge_f1(adata, flavor="paper")}))
     return pd.concat([table(taus), table(scores)], axis=1)
 
 

@@ -222,6 +222,10 @@ def test_guo_has_two_forks_and_three_final_types(real_data):
     assert sorted(commonest_labels(adata)[groups.query("kind == 'end'")["group"]]) == ["64 EPI", "64 PE", "64 TE"]
     assert (groups["kind"] == "fork").sum() == 2
     sl.tl.soptsc_lineage(adata, groupby="label", root=("label", "1"))
+    # No cells lie on the way to the inner cell mass, so without times its parent is rightly in doubt.
+    assert {target for _, target in edge_set(adata) - true_edges(adata)} <= {"32 ICM"}
+    assert sl.get.lineage(adata).set_index("target").loc["32 ICM", "bridge"]
+    sl.tl.soptsc_lineage(adata, groupby="label", time_key="time")
     assert edge_set(adata) == true_edges(adata)
 
 

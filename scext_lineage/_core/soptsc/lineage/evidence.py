@@ -11,16 +11,17 @@ from scext_lineage._core.graph.paths import remoteness
 from scext_lineage._core.ordering.landmarks import Landmarks, at_most
 from scext_lineage._core.ordering.resampled import KEPT_SHARE, ResampledGraph, neighbor_count, resampled_graphs
 
-SAMPLED_CELLS = 600
-CELLS_PER_GROUP = 30
+SAMPLED_CELLS = 450
+CELLS_PER_GROUP = 25
 MOST_SAMPLED_CELLS = 4000
 FEWEST_CELLS_PER_GROUP = 2
 """The sample grows with the groups, until comparing all pairs of its cells costs too much."""
-MOST_GRAPHS = 3
-SEARCHED_GROUPS = 600
-"""Each graph is searched from each group, so a sample of very many groups gets a single one."""
+MOST_GRAPHS = 2
+SEARCHED_GROUPS = 100
+"""Each graph is searched from each group, so a sample of many groups gets a single one."""
 SEARCHED_NODES_PER_GRAPH = 12_000
 MOST_SOURCES = 6
+"""A group's mean distances are estimated from this many of its cells in each graph, or fewer in a large graph."""
 STRAY_PURITY = 0.2
 """Of the usual share of a cell's neighbours that are of its own group. Below it the label is likely wrong."""
 

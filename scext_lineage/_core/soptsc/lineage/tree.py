@@ -16,8 +16,8 @@ from scext_lineage._core.soptsc.lineage.evidence import Evidence, sampled_eviden
 from scext_lineage._core.trajectory.fit import Fit, Loops
 from scext_lineage._core.trajectory.tree import Places, tree_of
 
-SAMPLES = 12
-"""A support above 0.8 then takes ten of them, which an edge with an even chance gets once in fifty times."""
+SAMPLES = 10
+"""A support above 0.8 then takes nine of them, which an edge with an even chance gets once in a hundred times."""
 MOST_AVERAGED_CELLS = 2000
 
 
