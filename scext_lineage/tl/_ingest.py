@@ -140,7 +140,7 @@ def _empty_results(
                 f"`adata` has its own result of `tl.{tool}` under the key {key!r}. "
                 f"Keep both with `key={prefix!r}, key_added='reference'`."
             )
-        results[tool, prefix] = store.Result(tool, key, params, {"ingested": 0})
+        results[tool, prefix] = store.Result(tool, key, dict(params), {"ingested": 0})
     return results
 
 

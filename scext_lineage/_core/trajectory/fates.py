@@ -28,6 +28,8 @@ END_SHARE = 1 / 3
 """Of a final branch's cells, those nearest to its tip are taken to have arrived."""
 RETREAT_STEPS = 1.0
 """A cell that must go this many typical steps back in time to get to the tree is as likely off it as on it."""
+SIDEWAYS_STEP = 0.25
+"""What a step at the same time counts as, in steps back: a fate beside an end is not on its way there."""
 EARLY_SHARE = 0.1
 MOST_REWEIGHTING = 10
 """More than this between the early cells and the rest is no error of the walk: they do not lead to that end."""
@@ -64,7 +66,7 @@ def fate_probabilities(fit: Fit, time: np.ndarray, node_cells: np.ndarray, seed:
         fates = _balanced(fates, time)
     on_tree = np.concatenate([anchors, np.flatnonzero(~on_way), *named.values()])
     retreat = dijkstra(retreats.T, indices=np.unique(on_tree), min_only=True)
-    reached = 0.5 ** np.square(retreat / RETREAT_STEPS)[:, None]
+    reached = 0.5 ** ((retreat / RETREAT_STEPS) ** 4)[:, None]
     return _for_all_cells(sample, fit.coordinates, (reached * fates + (1 - reached) / n_ends).astype(np.float32))
 
 
@@ -96,12 +98,12 @@ def _typical_step(sample: Sample, time: np.ndarray) -> float:
 
 
 def _retreats(sample: Sample, time: np.ndarray) -> sparse.csr_array:
-    """Return the steps that cross no gap, each with how far back in time it goes, counted in typical steps."""
+    """Return the steps to the closest cells that cross no gap, each with how far back in time it goes, counted in typical steps."""
     changes = time[:, None] - time[sample.near]
     typical = _typical_step(sample, time)
-    source, rank = np.nonzero(~sample.across_gap(sample.near, sample.distances))
+    source, rank = np.nonzero(~sample.across_gap(sample.near, sample.distances)[:, : sample.n_closest])
     ends = source.astype(np.int32), sample.near[source, rank].astype(np.int32)
-    return sparse.csr_array((np.maximum(changes[source, rank] / typical, TINY), ends), (len(time),) * 2)
+    return sparse.csr_array((np.maximum(changes[source, rank] / typical + SIDEWAYS_STEP, TINY), ends), (len(time),) * 2)
 
 
 def _arrivals(
@@ -130,7 +132,7 @@ def _arrivals(
 
 def _for_all_cells(sample: Sample, coordinates: np.ndarray, fates: np.ndarray) -> np.ndarray:
     """Average over each cell's nearest sampled cells. One beyond a gap has no say, and counts as undecided."""
-    k, n_ends = min(MOST_AROUND, 1 + sample.near.shape[1] // 3), fates.shape[1]
+    k, n_ends = min(MOST_AROUND, sample.n_closest), fates.shape[1]
     found = np.empty((len(coordinates), n_ends), np.float32)
 
     def fill(rows: slice) -> None:

@@ -45,6 +45,11 @@ class Sample(NamedTuple):
     near: np.ndarray
     distances: np.ndarray
 
+    @property
+    def n_closest(self) -> int:
+        """A third of the neighbours: these seldom lie in another population."""
+        return 1 + self.near.shape[1] // 3
+
     def across_gap(self, near: np.ndarray, distances: np.ndarray) -> np.ndarray:
         """Tell which steps to the sampled cells `near` come from outside their population."""
         return distances > GAP * np.maximum(self.distances[near, -1], np.median(self.distances[:, -1]))
@@ -68,8 +73,7 @@ def linked_sample(coordinates: np.ndarray, cells: np.ndarray, n_branches: int = 
 
 def step_probabilities(sample: Sample, time: np.ndarray, drift: np.ndarray | None) -> np.ndarray:
     """Return the sample by itself: steps to near cells are likely, and more so the later these are or along `drift`."""
-    size, k = sample.near.shape
-    width = np.square(sample.distances[:, k // 3]) + TINY
+    size, width = len(sample.cells), np.square(sample.distances[:, sample.n_closest - 1]) + TINY
     steps = np.zeros((size, size), np.float32)
     closeness = np.exp(-np.minimum(2 * np.square(sample.distances) / (width[:, None] + width[sample.near]), 20))
     np.put_along_axis(steps, sample.near, closeness, axis=1)
