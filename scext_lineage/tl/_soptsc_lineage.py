@@ -175,7 +175,8 @@ def _graph_and_points(
     """Return the name of the stored graph that is used, that graph, and the cells' coordinates."""
     name = neighbors_key
     if name is None and not chosen:
-        name = next((key for key in (groupby, "soptsc") if key in store.keys_of(adata, "soptsc_cluster")), None)
+        fitted = [key for key in store.keys_of(adata, "soptsc_cluster") if "ingested" not in adata.uns[key]]
+        name = next((key for key in (groupby, "soptsc") if key in fitted), None)
     if name is None:
         return None, None, representation(adata, cells=kept, **chosen).points
     graph = stored_graph(adata, name, kept)

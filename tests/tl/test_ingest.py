@@ -159,8 +159,15 @@ def test_getters_and_plots_read_the_new_cells(new, reference, key, tmp_path):
     pd.testing.assert_frame_equal(sl.get.edges(new, key=key), sl.get.edges(reference, key=key))
     assert len(sl.get.gene_trends(new, ["Wnt4"], path="Gamma", key=key))
     assert sl.pl.topology(new, "Wnt4", key=key, show=False).collections
+    assert len(sl.pl.fates(new, key=key, show=False)) >= 3
     with pytest.raises(KeyError, match="on the reference"):
         (sl.get.density if key == "pcreode" else sl.get.cluster_spectrum)(new)
+
+
+def test_ingested_clusters_can_be_given_a_lineage_of_their_own(new, reference):
+    sl.tl.ingest(new, reference, key="soptsc")
+    sl.tl.soptsc_lineage(new, root=ROOT)
+    assert set(sl.get.nodes(new)["name"]) == set(new.obs["soptsc"])
 
 
 def test_cells_that_were_ingested_apart_can_be_joined(new, reference):

@@ -74,7 +74,7 @@ class Positions(NamedTuple):
         times, branches = self.cells.pseudotime[near], self.branch[near]
         time = np.clip((weights * times).sum(axis=1), 0, 1)
         fates = sum(weights[:, [rank]] * self.cells.fates[near[:, rank]] for rank in range(k))
-        fates = np.where(matched[:, None], fates, np.float32(1 / self.cells.fates.shape[1]))
+        fates = np.where(matched[:, None], np.minimum(fates, 1), np.float32(1 / self.cells.fates.shape[1]))
         votes = np.einsum("ijk,ik->ij", branches[:, :, None] == branches[:, None], weights)
         rows = np.arange(len(points))
         on_branch = branches == branches[rows, votes.argmax(axis=1), None]
