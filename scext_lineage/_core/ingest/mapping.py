@@ -18,7 +18,7 @@ from scext_lineage._core.parallel import in_threads, slices, stream
 Target = Groups | Positions
 
 BLOCK_CELLS = 20_000
-MOST_PROFILES, CELLS_PER_PROFILE = 30, 40
+MOST_PROFILES, CELLS_PER_PROFILE = 16, 40
 """Enough for each broad type to have a profile, and for each profile to be steady in every gene."""
 
 

@@ -66,5 +66,6 @@ class Profiles(NamedTuple):
 def _correlation(cells: Points, shapes: np.ndarray) -> np.ndarray:
     """Return each cell's highest correlation, across genes, with one of the centred `shapes` of length 1."""
     ones = np.ones(cells.shape[1], np.float32)
-    squares = (cells * cells) @ ones - np.square(cells @ ones) / len(ones)
+    squared = cells**2 if isinstance(cells, np.ndarray) else cells.power(2)
+    squares = squared @ ones - np.square(cells @ ones) / len(ones)
     return (cells @ shapes.T).max(axis=1) / np.sqrt(np.where(squares > 0, squares, np.inf))
