@@ -1,9 +1,8 @@
 """p-Creode: an ensemble of branching trees."""
 
 from collections.abc import Sequence
-from functools import partial
 from numbers import Real
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from anndata import AnnData
@@ -17,27 +16,36 @@ from scext_lineage._anndata.cells import (
     groups,
     named_cells,
     require_unique_names,
-    root_cells,
 )
+from scext_lineage._anndata.direction import Root, read_direction, root_column, stored_root
+from scext_lineage._anndata.expression import expression, has_expression
+from scext_lineage._anndata.normalised import LARGEST_PANEL, normalised_counts
 from scext_lineage._anndata.representation import representation
 from scext_lineage._anndata.running import RandomState, running, seed_from, whole_number
-from scext_lineage._core.pcreode.ensemble import grow_ensemble
-from scext_lineage._core.pcreode.run import EndStates
+from scext_lineage._core.geometry.nearest import nearest
+from scext_lineage._core.ordering.landmarks import place_landmarks
+from scext_lineage._core.ordering.pseudotime import initial_cell, order_from
+from scext_lineage._core.pcreode.ensemble import Genes, Steering, grow_ensemble
 from scext_lineage._core.pcreode.score import topologies
 from scext_lineage._core.pcreode.tables import flattened
+from scext_lineage._core.trajectory.fit import Fit
 from scext_lineage.tl._pcreode_paper import paper_ensemble
 from scext_lineage.tl._rooted_tree import add_rooted_tree
 
 FEWEST_CELLS = 10
 MOST_RUNS = 2000
 MOST_NAMED_ENDS = 100
+MOST_RESOLUTION = 5
 SPARSE_BELOW = 1000
 
 
 def pcreode(
     adata: AnnData,
     *,
-    root: Cells | None = None,
+    root: Root | None = None,
+    time_key: str | None = None,
+    transitions_key: str | None = None,
+    resolution: float = 1.0,
     n_runs: int = 100,
     end_states: Literal["auto", "kmeans"] | Cells | Sequence[Cells] = "auto",
     name_by: str | None = None,
@@ -57,54 +65,37 @@ def pcreode(
     n_jobs: int | None = None,
     copy: bool = False,
 ) -> AnnData | None:
-    """Find how cell states branch from one another, and how sure each branch is (p-Creode).
+    """Find how cell states branch from one another, and how sure each branch is :cite:p:`herring2018`.
 
-    Builds `n_runs` trees on resampled cells, keeps the one most like the others, and places every cell on it.
+    Builds `n_runs` trees on resampled cells, seen in several spaces and at several scales. The ends that they agree on
+    make the tree, and every cell is placed on it. See :doc:`/methods/pcreode`.
 
     Parameters
     ----------
     adata
         At least 10 cells, with unique names.
-    root
-        Where pseudotime starts: a cell's name or `(obs_column, group)`. Default: `uns["iroot"]`, or else a guess.
+    root, time_key, transitions_key
+    resolution
+        Higher values, up to 5, give more branches: an end needs only this many times less of its own.
     n_runs
         Trees in the ensemble, at most 2,000.
     end_states
-        `"auto"` takes the extremes of the data that stand out from its noise. `"kmeans"` is the paper's procedure.
+        `"auto"` takes the states that lie beyond the way to all others. `"kmeans"` is the paper's procedure.
         Or name them: a list of cell names and `(obs_column, group)`, or `(obs_column, [groups])`.
     name_by
         Column of obs whose commonest group at each end gives the end its name. Default: the column of `root`.
     protect
-        Rare cells or groups that down-sampling must keep, written as for `end_states`.
+        Rare cells or groups, written as for `end_states`. Each becomes an end unless it lies on the way to another.
     radius
         A cell's density is the number of cells within this distance. Default: from the data.
     noise
-        Cells of at most this density do not shape the tree. Default: from the data.
+        Cells of at most this density do not shape the tree. Default: none, or from the data for `"kmeans"`.
     target
-        Denser regions are thinned to this density. Default: what leaves about 400 cells in each run, or
-        up to 14,000 with `end_states="kmeans"`.
+        Denser regions are thinned to this density. Default: what leaves a dozen cells for each possible end, and
+        fewer in some runs; with `end_states="kmeans"`, up to 14,000.
     sparse
         With `end_states="kmeans"`: make the paper's three changes for sparse data. Default: under 1,000 cells.
-    use_rep
-        Key in obsm, such as `"X_diffmap"`, or `"X"`. Default: `"X_pca"`, or else components of `X`.
-    n_pcs
-        Use only this many leading columns of the representation.
-    layer
-        Take components of this layer.
-    use_raw
-        Take components of `adata.raw`.
-    mask_var
-        Take components of these genes: a boolean column of var, or a boolean array.
-    mask_obs
-        Analyse only these cells: a boolean column of obs, or a boolean array. The others get NaN, and node -1.
-    key_added
-        Prefix in place of `"pcreode"`.
-    random_state
-        Seed.
-    n_jobs
-        Threads, or -1 for all cores. It does not change the result. Default: `sc.settings.n_jobs`.
-    copy
-        Return a copy and leave `adata` alone.
+    use_rep, n_pcs, layer, use_raw, mask_var, mask_obs, key_added, random_state, n_jobs, copy
 
     Returns
     -------
@@ -121,7 +112,7 @@ def pcreode(
     `obsm["pcreode_fates"]`, `obs["pcreode_entropy"]`
         Cells by end states, and how undecided each cell is; see :func:`~scext_lineage.get.fates`.
     `obsm["pcreode_space"]`
-        The principal coordinates that were analysed, which :func:`pcreode_select` needs.
+        The coordinates in which the trees lie, which :func:`pcreode_select` needs.
     `uns["pcreode"]`
         `nodes`, `edges`, `loops` and `branches` of the tree; the `ensemble`, its `scores` and `topologies`; and the
         density `thresholds`.
@@ -142,77 +133,111 @@ def pcreode(
         names = adata.obs_names if kept is None else adata.obs_names[kept]
         if len(names) < FEWEST_CELLS:
             raise ValueError(f"A tree needs at least {FEWEST_CELLS} cells, not {len(names)}. Keep more cells.")
-        roots = root_cells(adata, root, kept)
-        if name_by is None and isinstance(root, tuple | list):
-            name_by = root[0]
+        name_by = root_column(adata, root) if name_by is None else name_by
         labels = None if name_by is None else groups(adata, name_by)
-        ends, end_names = _end_states(adata, end_states, kept, roots, sparse)
-        if labels is not None:  # an end that was named by a cell takes its name from `name_by`
-            end_names = [
-                "" if name in adata.obs_names and name not in labels.categories else name for name in end_names
-            ]
+        rule = _rule(adata, end_states, sparse, resolution)
         thresholds = (_number("radius", radius), _number("noise", noise, zero=True), _number("target", target))
         protected = [] if protect is None else list(_cell_sets(adata, protect, kept, "protect").values())
-        space = representation(
-            adata, cells=kept, use_rep=use_rep, n_pcs=n_pcs, layer=layer, use_raw=use_raw, mask_var=mask_var
-        )
+        matrix: dict[str, Any] = {"layer": layer, "use_raw": use_raw}
+        space = representation(adata, cells=kept, use_rep=use_rep, n_pcs=n_pcs, mask_var=mask_var, **matrix)
+        known: dict[str, Any] = {"time_key": time_key, "transitions_key": transitions_key}
+        direction = read_direction(adata, space.points, kept, root=root, seed=seed, **known, **matrix)
+        named = _named_ends(adata, end_states, kept, direction.known_root) if rule == "named" else {}
+        if direction.source == "guess" and any(np.isin(direction.roots[0], own).any() for own in named.values()):
+            direction = direction._replace(roots=(_between(space.points, [*named.values()]),))
+        landmarks = place_landmarks(space.points, seed, [*direction.roots, *named.values(), *protected])
+        starts = [initial_cell(landmarks, cells) for cells in direction.roots]
 
-        grow = (
-            partial(paper_ensemble, sparse=ends.sparse) if ends.rule == "kmeans" else partial(grow_ensemble, ends=ends)
-        )
-        grown = grow(space.points, n_runs=n_runs, protected=protected, thresholds=thresholds, seed=seed)
-        topology, representatives = topologies(grown.scores)
-        params = {
-            "root": names[roots[0]] if root is None and roots is not None else root,
+        sparse = rule == "kmeans" and (len(names) < SPARSE_BELOW if sparse is None else bool(sparse))
+        if rule == "kmeans":
+            grown = paper_ensemble(
+                space.points, sparse=sparse, n_runs=n_runs, protected=protected, thresholds=thresholds, seed=seed
+            )
+        else:
+            stages = None if direction.clock is None else direction.clock.stages()
+            roots = () if direction.source == "guess" else direction.roots
+            steering = Steering(starts[0], roots, [*named.values()], protected, stages, resolution, thresholds)
+            source = expression(adata, **matrix) if has_expression(adata) or layer is not None else None
+            genes = Genes(not 0 < adata.n_vars <= LARGEST_PANEL, normalised_counts(adata, source, None, kept))
+            grown = grow_ensemble(space.points, steering, genes, n_runs=n_runs, seed=seed)
+
+        params = known | {
+            "root": names[starts[0]] if root is None and direction.source == "root" else stored_root(root),
+            "resolution": float(resolution),
             "n_runs": n_runs,
-            "end_states": ends.rule,
+            "end_states": rule,
             "name_by": name_by,
             "protect": protect,
-            "sparse": ends.sparse,
+            "sparse": sparse,
             "use_rep": space.record["use_rep"],
             "n_pcs": n_pcs,
             "mask_var": mask_var,
             "mask_obs": mask_obs,
             "random_state": seed,
         }
+        # An end that was named by a cell takes its name from `name_by`.
+        by_cell = [labels is not None and name in adata.obs_names and name not in labels.categories for name in named]
+        end_names = np.array(["", *("" if blank else name for name, blank in zip(named, by_cell, strict=True))], object)
+        topology, representatives = topologies(grown.scores, grown.best)
         entry = {
+            "representation": space.record,
             "scores": grown.scores.astype(np.float32),
-            "ensemble": flattened(grown.runs, names)
-            | {"weights": grown.weights, "end_names": np.array(["", *end_names], object)},
+            "ensemble": flattened(grown.runs, names) | {"end_names": end_names},
             "topologies": {"of_run": topology, "representative": representatives},
             "thresholds": {name: float(value) for name, value in grown.thresholds._asdict().items()},
         }
         result = store.Result("pcreode", key, params, entry)
         for name, values in (("density", grown.density), ("keep", grown.keep), ("closeness", grown.closeness)):
-            result.obs[f"{key}_{name}"] = for_all_cells(values, kept, adata.n_obs)
+            if values is not None:
+                result.obs[f"{key}_{name}"] = for_all_cells(values, kept, adata.n_obs)
         result.obsm[f"{key}_space"] = for_all_cells(grown.coordinates, kept, adata.n_obs)
-        add_rooted_tree(result, adata, kept, run=int(representatives[0]), roots=roots, labels=labels, named=ends.groups)
+
+        def ordered(fit: Fit) -> Fit:
+            return fit._replace(order=order_from(landmarks, starts, direction), transitions=direction.transitions)
+
+        add_rooted_tree(
+            result,
+            adata,
+            kept,
+            run=grown.best,
+            start=starts[0],
+            roots=direction.known_root,
+            ordered=ordered,
+            labels=labels,
+            named=[*named.values()],
+        )
     return store.write(adata, result, copy=copy)
 
 
-def _end_states(
-    adata: AnnData,
-    end_states: Cells | Sequence[Cells],
-    kept: np.ndarray | None,
-    roots: np.ndarray | None,
-    sparse: bool | None,
-) -> tuple[EndStates, list[str]]:
-    rule = end_states if isinstance(end_states, str) else "named"
-    if rule == "kmeans":
-        n_cells = adata.n_obs if kept is None else len(kept)
-        return EndStates("kmeans", n_cells < SPARSE_BELOW if sparse is None else bool(sparse)), []
-    if sparse is not None:
-        raise ValueError("`sparse` changes only the paper's procedure. Leave it out, or pass `end_states='kmeans'`.")
-    if rule == "auto":
-        return EndStates("auto"), []
-    if rule != "named" and rule not in adata.obs_names:
+def _rule(adata: AnnData, end_states: Cells | Sequence[Cells], sparse: bool | None, resolution: float) -> str:
+    """Return how the ends are found: "auto", "kmeans" or "named"."""
+    rule = end_states if isinstance(end_states, str) and end_states in ("auto", "kmeans") else "named"
+    if rule == "named" and isinstance(end_states, str) and end_states not in adata.obs_names:
         raise ValueError(f"`end_states` must be 'auto', 'kmeans', or a list of cells or groups, not {end_states!r}.")
+    if sparse is not None and rule != "kmeans":
+        raise ValueError("`sparse` changes only the paper's procedure. Leave it out, or pass `end_states='kmeans'`.")
+    if not (isinstance(resolution, Real) and 0 < resolution <= MOST_RESOLUTION):
+        raise ValueError(f"`resolution` must be a number above 0 and at most {MOST_RESOLUTION}, not {resolution!r}.")
+    if resolution != 1 and rule != "auto":
+        raise ValueError("`resolution` changes only the ends that `end_states='auto'` finds. Leave one of them out.")
+    return rule
+
+
+def _named_ends(
+    adata: AnnData, end_states: Cells | Sequence[Cells], kept: np.ndarray | None, roots: np.ndarray | None
+) -> dict[str, np.ndarray]:
     named = _cell_sets(adata, end_states, kept, "end_states")
     if roots is not None:  # a root that is named as an end too is the same tip
         named = {name: cells for name, cells in named.items() if not np.isin(roots, cells).all()}
     if not 2 <= len(named) + (roots is not None) <= MOST_NAMED_ENDS:
         raise ValueError(f"`end_states` and `root` must name from 2 to {MOST_NAMED_ENDS} different places together.")
-    return EndStates("named", groups=tuple(named.values()), root=roots), list(named)
+    return named
+
+
+def _between(points: np.ndarray, ends: list[np.ndarray]) -> np.ndarray:
+    """Return the cell nearest to the middle of the ends, as a guess of the root that is none of them."""
+    middle = np.mean([points[own].mean(axis=0) for own in ends], axis=0)
+    return nearest(points, middle[None], 1).indices[0].astype(np.intp)
 
 
 def _cell_sets(

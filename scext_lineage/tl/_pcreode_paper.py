@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from scext_lineage._core.parallel import stream
-from scext_lineage._core.pcreode.ensemble import Ensemble
 from scext_lineage._core.pcreode.paper.runs import cell_closeness, paper_runs
 from scext_lineage._core.pcreode.paper.sampling import plan_sampling
-from scext_lineage._core.pcreode.run import Run
+from scext_lineage._core.pcreode.run import Ensemble, Run
 from scext_lineage._core.pcreode.score import score_matrix
 
 
@@ -27,13 +26,14 @@ def paper_ensemble(
         raise ValueError("The cells are all identical, so there is no tree to find. Check `use_rep` and the filters.")
     sampling = plan_sampling(points, thresholds, protected, stream(seed, 0), sparse=sparse)
     runs = paper_runs(points, sampling, protected, n_runs=n_runs, sparse=sparse, seed=seed)
+    scores = score_matrix([run.tree for run in runs])
     return Ensemble(
         coordinates=points,
-        weights=np.ones(points.shape[1], np.float32),
         density=sampling.density,
         keep=sampling.keep,
         closeness=cell_closeness(points, runs),
         thresholds=sampling.thresholds,
         runs=[Run(run.tree, run.cells, named=np.full(len(run.cells), -1), blob=False) for run in runs],
-        scores=score_matrix([run.tree for run in runs]),
+        scores=scores,
+        best=int(scores.mean(axis=1).argmin()),
     )

@@ -4,10 +4,15 @@ import numpy as np
 from anndata import AnnData
 
 from scext_lineage._anndata import store
-from scext_lineage._anndata.cells import Cells, groups, root_cells
+from scext_lineage._anndata.cells import groups, require_unique_names
+from scext_lineage._anndata.direction import Root, read_direction, root_column, stored_root
 from scext_lineage._anndata.running import running, whole_number
+from scext_lineage._core.ordering.pseudotime import pseudotime
 from scext_lineage.tl._pcreode import FEWEST_CELLS
 from scext_lineage.tl._rooted_tree import add_rooted_tree
+
+MEASURED = ("density", "keep", "closeness")
+SHARED_BY_RUNS = ("representation", "scores", "ensemble", "topologies", "thresholds")
 
 
 def pcreode_select(
@@ -15,7 +20,7 @@ def pcreode_select(
     *,
     topology: int | None = None,
     run: int | None = None,
-    root: Cells | None = None,
+    root: Root | None = None,
     name_by: str | None = None,
     key: str = "pcreode",
     key_added: str | None = None,
@@ -32,7 +37,7 @@ def pcreode_select(
     run
         One run's tree, in place of `topology`.
     root
-        A cell's name or `(obs_column, group)`. Default: keep the root.
+        As in :func:`pcreode`. The tree keeps its shape, and the old root becomes an end. Default: keep the root.
     name_by
         Column of obs that names the ends. Default: as before, or else the column of `root`.
     key
@@ -65,26 +70,41 @@ def pcreode_select(
             run = choices[whole_number("topology", topology, least=0, most=len(choices) - 1)]
         run = whole_number("run", entry["run"] if run is None else run, least=0, most=len(entry["scores"]) - 1)
 
-        space = np.asarray(store.stored(adata, "obsm", f"{key}_space"))
-        kept = np.flatnonzero(np.isfinite(space[:, 0]))
-        if len(kept) < FEWEST_CELLS:
-            raise ValueError(f"Only {len(kept)} of the analysed cells are left in `adata`. Use the whole AnnData.")
-        params = dict(entry["params"])
-        if root is None and not entry["root_guessed"]:
-            root = params["root"] if isinstance(params["root"], str) else tuple(params["root"])
-        roots = None if root is None else root_cells(adata, root, kept)
-        name_by = name_by or params.get("name_by") or (root[0] if isinstance(root, tuple | list) else None)
-        result = store.Result(
-            "pcreode",
-            new_key,
-            params | {"root": root, "name_by": name_by},
-            {name: entry[name] for name in ("scores", "ensemble", "topologies", "thresholds")},
-            obs={
-                f"{new_key}_{name}": store.stored(adata, "obs", f"{key}_{name}").to_numpy()
-                for name in ("density", "closeness")
-            },
-            obsm={f"{new_key}_space": space},
+        result = store.carried_over(entry, new_key)
+        space = result.obsm[f"{new_key}_space"] = np.asarray(entry.slot("obsm", f"{entry.key}_space"), np.float32)
+        analysed = np.flatnonzero(np.isfinite(space[:, 0]))
+        if len(analysed) < FEWEST_CELLS:
+            raise ValueError(f"Only {len(analysed)} of the analysed cells are left in `adata`. Use the whole AnnData.")
+        require_unique_names(adata)
+        result.obs = {
+            name: np.asarray(result.obs[name])
+            for name in (f"{new_key}_{part}" for part in MEASURED)
+            if name in result.obs
+        }
+        result.entry = {name: entry[name] for name in SHARED_BY_RUNS if name in entry}
+        params, seed, points = dict(entry["params"]), int(entry["params"]["random_state"]), space[analysed]
+        params.pop("pruned", None)
+        if root is None:
+            order = np.asarray(entry.slot("obs", f"{entry.key}_pseudotime"), float)[analysed]
+            start = int(order.argmin())
+            roots = None if entry["root_guessed"] else np.array([start])
+        else:
+            direction = read_direction(
+                adata, points, analysed, root=root, time_key=None, transitions_key=None, seed=seed
+            )
+            order, roots = pseudotime(points, direction, seed), direction.known_root
+            start = int(order.argmin())
+            params |= {"root": stored_root(root), "time_key": None, "transitions_key": None}
+        name_by = name_by or params.get("name_by") or root_column(adata, root)
+        result.params = params | {"name_by": name_by}
+        add_rooted_tree(
+            result,
+            adata,
+            analysed,
+            run=run,
+            start=start,
+            roots=roots,
+            ordered=lambda fit: fit._replace(order=order),
+            labels=None if name_by is None else groups(adata, name_by),
         )
-        labels = None if name_by is None else groups(adata, name_by)
-        add_rooted_tree(result, adata, kept, run=run, roots=roots, labels=labels)
     return store.write(adata, result, copy=copy)

@@ -1,15 +1,17 @@
 """The part of p-Creode's result that depends on the chosen run and on the root."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from scext_lineage._anndata.cells import for_all_cells
 from scext_lineage._anndata.store import Result
 from scext_lineage._anndata.tree_store import add_tree
-from scext_lineage._core.pcreode.mapping import map_cells
+from scext_lineage._core.pcreode.mapping import closeness_along, map_cells, root_node
 from scext_lineage._core.pcreode.tables import restored
+from scext_lineage._core.trajectory.completion import central_cells
 from scext_lineage._core.trajectory.fit import Fit
 from scext_lineage._text import messages
 
@@ -20,23 +22,33 @@ def add_rooted_tree(
     kept: np.ndarray | None,
     *,
     run: int,
+    start: int,
     roots: np.ndarray | None,
+    ordered: Callable[[Fit], Fit],
     labels: pd.Categorical | None,
     named: Sequence[np.ndarray] = (),
 ) -> None:
     """Complete a result that holds the ensemble, the cells' coordinates and their density.
 
-    `named` holds the cells of each end state that the user named.
+    `start` is the first of the cells `roots`, which are None if it is a guess. `ordered` adds the order of the cells
+    to a fit, and `named` holds the cells of each end state that the user named.
     """
     key, seed, ensemble = result.key, int(result.params["random_state"]), result.entry["ensemble"]
     rows = slice(None) if kept is None else kept
-    runs = restored(ensemble)
-    fit, numbers = map_cells(runs, run, result.obsm[f"{key}_space"][rows], ensemble["weights"], roots, seed)
-    end_of_node = runs[run].named[numbers]
+    runs, coordinates, names = restored(ensemble), result.obsm[f"{key}_space"][rows], adata.obs_names[rows]
+    grown_from_it = runs[run].cells[0] == names[start]
+    first = 0 if grown_from_it else root_node(runs[run], coordinates, np.array([start]) if roots is None else roots)
+    align = result.params["end_states"] != "kmeans"
+    fit, numbers = map_cells(runs, run, first, coordinates, align=align, roots=roots, seed=seed)
+
+    end_of_node = np.append(runs[run].named, -1)[numbers]
     end_cells = {node: named[end] for node, end in enumerate(end_of_node) if 0 <= end < len(named)}
-    node_cells = adata.obs_names[rows].get_indexer(runs[run].cells[numbers])
-    fit = fit._replace(end_cells=end_cells, node_cells=node_cells if node_cells.min() >= 0 else None)
-    result.entry |= {"run": run, "order": numbers}
+    own_cells = np.append(names.get_indexer(runs[run].cells), -1)[numbers]
+    node_cells = np.where(own_cells >= 0, own_cells, central_cells(fit))
+    fit = ordered(fit._replace(end_cells=end_cells, node_cells=node_cells))
+    if f"{key}_closeness" not in result.obs:
+        result.obs[f"{key}_closeness"] = for_all_cells(closeness_along(fit), kept, adata.n_obs)
+    result.entry |= {"run": run, "root_cell": str(names[start])}
     add_tree(
         result,
         adata,

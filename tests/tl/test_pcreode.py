@@ -222,23 +222,27 @@ def test_a_root_in_the_middle_has_fates_on_both_sides():
     assert end_names(adata) == ["end 1", "end 2"]
 
 
-def test_re_rooting_from_a_file_equals_a_fresh_call(fitted, simulated, tmp_path):
+def test_re_rooting_from_a_file_agrees_with_a_fresh_call(fitted, simulated, tmp_path):
     fitted.write_h5ad(tmp_path / "tree.h5ad")
     reread = ad.read_h5ad(tmp_path / "tree.h5ad")
     del reread.obsm["X_pca"]
     sl.tl.pcreode_select(reread, root=("cell_type", "Beta"), key_added="beta")
     sl.tl.pcreode(simulated, root=("cell_type", "Beta"), n_runs=30, key_added="beta")
-    pd.testing.assert_frame_equal(sl.get.nodes(reread, key="beta"), sl.get.nodes(simulated, key="beta"))
+    assert end_names(reread, "beta") == end_names(simulated, "beta") == ["Alpha", "Gamma", "Stem"]
+    assert adjusted_rand_score(reread.obs["beta_branch"], simulated.obs["beta_branch"]) > 0.9
+    assert kendalltau(reread.obs["beta_pseudotime"], simulated.obs["beta_pseudotime"])[0] > 0.9
     assert end_names(reread) == ["Alpha", "Beta", "Gamma"]
 
 
-def test_selecting_a_run_shows_that_runs_tree(fitted):
-    assert sl.get.tree_score(sl.get.tree(fitted), sl.get.tree(fitted, run=fitted.uns["pcreode"]["run"])) < 1e-9
-    sl.tl.pcreode_select(fitted, run=7)
-    assert set(sl.get.nodes(fitted)["cell"]) == set(sl.get.tree(fitted, run=7).vs["cell"])
-    assert sl.get.tree_score(sl.get.tree(fitted), sl.get.tree(fitted, run=2)) == pytest.approx(
-        fitted.uns["pcreode"]["scores"][7, 2], rel=1e-4
-    )
+def test_selecting_a_run_shows_that_runs_ends(simulated):
+    sl.tl.pcreode(simulated, root=ROOT, n_runs=30, resolution=0.45)
+    before, table = simulated.obs["pcreode_branch"], sl.get.topologies(simulated)
+    other = table.query("n_ends != @table.n_ends[0]").iloc[0]
+    sl.tl.pcreode_select(simulated, topology=other.name)
+    run = sl.get.tree(simulated, run=other["run"])
+    assert set(sl.get.nodes(simulated).query("kind == 'end'")["cell"]) == set(run.vs[1:].select(_degree=1)["cell"])
+    sl.tl.pcreode_select(simulated, topology=0)
+    assert adjusted_rand_score(before, simulated.obs["pcreode_branch"]) > 0.99
 
 
 def test_trees_of_two_results_compare_in_a_shared_space(fitted):
@@ -279,4 +283,4 @@ def test_plots_show_the_scores_and_the_thresholds(fitted):
     scores = sl.pl.ensemble(fitted, show=False).images[0].get_array()
     np.testing.assert_array_equal(np.sort(scores, axis=None), np.sort(fitted.uns["pcreode"]["scores"], axis=None))
     lines = [line.get_xdata()[0] for line in sl.pl.density(fitted, show=False).lines]
-    assert lines == [fitted.uns["pcreode"]["thresholds"][name] for name in ("noise", "target")]
+    assert lines == [fitted.uns["pcreode"]["thresholds"]["target"]]

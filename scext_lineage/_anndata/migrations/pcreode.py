@@ -23,7 +23,11 @@ def from_version_1(adata: AnnData, result: Result) -> None:
     if f"{key}_density" in adata.obs:  # version 1 did not record its sampling, so the thresholds have to stand for it
         density = adata.obs[f"{key}_density"].to_numpy(np.float32)
         result.obs[f"{key}_keep"] = keep_probability(density, Thresholds(**entry["thresholds"]))
-    entry["positions"] = ensemble["position"][ensemble["run"] == entry["run"]][entry["order"]]
+    entry["positions"] = ensemble["position"][ensemble["run"] == entry["run"]][entry.pop("order")]
+    entry["ensemble"] = {name: values for name, values in ensemble.items() if name != "weights"}
+    if f"{key}_space" in adata.obsm:
+        weights = ensemble["weights"]
+        result.obsm[f"{key}_space"] = (np.asarray(adata.obsm[f"{key}_space"]) * weights)[:, weights > 0]
     entry["nodes"] = nodes.assign(n_cells=np.bincount(node + 1, minlength=len(nodes) + 1)[1:])
 
     result.obs[f"{key}_entropy"] = entropy(np.asarray(stored(adata, "obsm", f"{key}_fates")))

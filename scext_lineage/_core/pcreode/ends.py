@@ -1,77 +1,120 @@
-"""Step 3: closeness, and end states."""
+"""Step 3: end states, which are the states that cannot be mixed from the cells on the way to all the others."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from scext_lineage._core.compiled import kernel
-from scext_lineage._core.geometry.distances import distances
-from scext_lineage._core.graph.paths import Graph, shortest_paths
+from scext_lineage._core.parallel import in_threads
+from scext_lineage._core.pcreode.hulls import own_lengths
+from scext_lineage._core.pcreode.offsets import echo
+from scext_lineage._core.pcreode.pool import UNIFORM_CELLS
+from scext_lineage._core.pcreode.routes import Routes
+from scext_lineage._core.pcreode.views import View
 
-MOST_CLUSTERS = 10
-KMEANS_ROUNDS = 10
+LEAST_LENGTH, USUAL_NOISE, NOISE_POWER = 0.83, 0.15, 0.4
+"""In spreads of the data, an end needs this length of its own at the noise of real data, and less where it is lower."""
+LEAST_NOISE = 0.02
+"""In one or two dimensions, neighbours are so near that averaging them shows hardly any of the noise."""
+CLEAR_WIDTHS = 5
+"""A branch of this many widths is an end however small beside the whole. With few cells, gaps ask for more."""
+LATENESS_POWER = 0.4
+"""A state that lies beside the root is more often a phase of the cycle, a batch or a doublet than a fate."""
+MEAN_POWER = 0.3
+"""Runs are averaged nearly geometrically: a tip that some of them pass on their way is no end."""
+LEFT_ASIDE = 1.4
+"""Times the length that an end needs: no run would doubt such a tip, had it taken the routes that are shown."""
+MOST_DISCOUNT = 0.45
+"""For an echo. A main branch is long enough to bear it."""
+RESOLUTION_SCATTER = 0.25
+"""Of its logarithm between the runs, so that an end that barely passes has little support."""
 
 
-def persistence(graph: Graph, height: np.ndarray) -> np.ndarray:
-    """Return how far one must descend from each peak to reach a higher one: 0 off peaks, infinite at the highest."""
-    found = np.zeros(len(height))
-    _flood(graph.indptr, graph.indices, height, np.argsort(-height, kind="stable"), np.full(len(height), -1), found)
+class Jury(NamedTuple):
+    """Several runs' routes to the same tips, stacked."""
+
+    positions: np.ndarray
+    parent: np.ndarray
+    tips: np.ndarray
+    """Runs by tips: their nodes."""
+    needed: np.ndarray
+    """Runs by tips: the length of its own that makes each an end."""
+
+    @classmethod
+    def of(cls, runs: Sequence[Routes], needed: np.ndarray) -> "Jury":
+        """Stack the runs."""
+        firsts = np.cumsum([0, *(len(run.rows) for run in runs[:-1])])
+        parents = [np.append(-1, run.parent[1:] + first) for run, first in zip(runs, firsts, strict=True)]
+        tips = firsts[:, None] + np.arange(1, needed.shape[1] + 1)
+        return cls(np.vstack([run.positions for run in runs]), np.concatenate(parents), tips, needed)
+
+    def strengths(self, kept: np.ndarray, tip: int) -> np.ndarray:
+        """Return, for each run, the tip's own length beside the `kept` tips over what it needs."""
+        return own_lengths(self.positions, self.parent, self.tips, kept, tip) / self.needed[:, tip]
+
+    def strength(self, kept: np.ndarray, tip: int) -> float:
+        """Return the mean of the `strengths`."""
+        return float(np.mean(self.strengths(kept, tip) ** MEAN_POWER) ** (1 / MEAN_POWER))
+
+
+def least_lengths(views: Sequence[View], width: float = np.inf) -> np.ndarray:
+    """Return the length of its own that a late tip needs in each view, given the branches' `width` in the first."""
+    noise = np.maximum([view.noise for view in views], LEAST_NOISE)
+    clear = CLEAR_WIDTHS * max(width, LEAST_NOISE) * np.sqrt(max(UNIFORM_CELLS / len(views[0].points), 1))
+    return np.minimum(LEAST_LENGTH * (noise / USUAL_NOISE) ** NOISE_POWER, clear * noise / noise[0])
+
+
+def earliness(runs: Sequence[Routes]) -> np.ndarray:
+    """Return how many times more length each tip needs than a late one."""
+    return np.maximum(np.mean([run.lateness for run in runs], axis=0), 0.01) ** -LATENESS_POWER
+
+
+def surviving(jury: Jury, fixed: np.ndarray, least: float) -> np.ndarray:
+    """Drop the weakest of the tips that are not `fixed`, until all have the `least` strength or one is left."""
+    kept, known = np.ones(len(fixed), bool), np.where(fixed, np.inf, 0)
+    # Dropping a tip can only strengthen the others, so that an earlier value is a lower bound.
+    while known[tip := int(known.argmin())] < least and kept.sum() > 1:
+        known[tip] = max(jury.strength(kept, tip), known[tip])
+        if known[tip] < least and known[tip] <= known.min():
+            kept[tip], known[tip] = False, np.inf
+    # Of several tips in one state, the last to be left need not have been the strongest.
+    return _readmitted(jury, kept, least) if np.isfinite(least) else kept
+
+
+def covering(shown: Jury, kept: np.ndarray) -> np.ndarray:
+    """Add the tips that the tree which is `shown` would leave far aside, as it would one half of a ring."""
+    return _readmitted(shown, kept.copy(), LEFT_ASIDE)
+
+
+def _readmitted(jury: Jury, kept: np.ndarray, least: float) -> np.ndarray:
+    chances = np.where(kept, 0, np.inf)
+    while chances[tip := int(chances.argmax())] >= least:
+        chances[tip] = min(jury.strength(kept, tip), chances[tip])
+        if chances[tip] >= max(least, chances.max()):
+            kept[tip], chances[tip] = True, 0
+    return kept
+
+
+def without_echoes(
+    jury: Jury, kept: np.ndarray, fixed: np.ndarray, view: View, routes: Routes
+) -> tuple[Jury, np.ndarray]:
+    """Discount the `kept` tips by their echo beside the `routes`, and drop those that only fall short by it."""
+    kept, discounts = kept.copy(), np.ones(len(kept))
+    for tip in np.flatnonzero(kept & ~fixed):
+        if kept.sum() > 1 and (strength := jury.strength(kept, tip)) * (1 - MOST_DISCOUNT) < 1:
+            found = echo(view, routes, np.setdiff1d(np.flatnonzero(kept), tip), tip)
+            discounts[tip] -= min(found, MOST_DISCOUNT)
+            kept[tip] = found == 0 or strength * discounts[tip] >= 1
+    return jury._replace(needed=jury.needed / discounts), kept
+
+
+def verdicts(jury: Jury, agreed: np.ndarray, fixed: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return runs by tips: the ends that each run finds by itself, beside those that are `agreed` on."""
+    strengths = np.column_stack(in_threads(lambda tip: jury.strengths(agreed, tip), range(len(agreed))))
+    strengths *= np.exp(RESOLUTION_SCATTER * rng.standard_normal((len(strengths), 1)))
+    found = ((strengths >= 1) & agreed) | fixed
+    # Further tips may be one and the same state, so that a run takes only its strongest.
+    runs, further = np.arange(len(strengths)), np.where(agreed, 0, strengths).argmax(axis=1)
+    found[runs, further] |= strengths[runs, further] >= 1
+    found[runs, np.where(agreed, strengths, -1).argmax(axis=1)] = True
     return found
-
-
-def persistent_ends(graph: Graph, remote: np.ndarray, least_persistence: float) -> np.ndarray:
-    """Return the local minima of closeness that stand out from the noise: at least two."""
-    ends = np.flatnonzero(persistence(graph, remote) > least_persistence)
-    if len(ends) > 1:
-        return ends
-    distance = shortest_paths(graph, ends)[0]
-    distance[ends] = -1
-    return np.append(ends, distance.argmax())
-
-
-def kmeans_ends(points: np.ndarray, remote: np.ndarray, rng: np.random.Generator, *, sparse: bool) -> np.ndarray:
-    """Return the paper's end states: the centres of the cells of low closeness, twice as many as silhouettes favour."""
-    from sklearn.metrics import silhouette_score  # slow to import, and only this rule needs it
-
-    closeness = 1 / np.maximum(remote, np.finfo(np.float32).tiny)
-    fringe = np.flatnonzero(closeness < closeness.mean() + sparse * closeness.std())
-    if len(np.unique(points[fringe], axis=0)) < 3:
-        fringe = np.arange(len(points))
-    points = points[fringe]
-    between = distances(points, points)
-    labelings = [_kmeans(points, between, k, rng)[1] for k in range(2, min(MOST_CLUSTERS, len(points) - 1) + 1)]
-    best = max(labelings, key=lambda labels: silhouette_score(between, labels, metric="precomputed"))
-    centres = _kmeans(points, between, len(np.unique(best)) * (1 if sparse else 2), rng)[0]
-    return fringe[np.unique(distances(centres, points).argmin(axis=1))]
-
-
-def _kmeans(points: np.ndarray, between: np.ndarray, k: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Lloyd's algorithm from k-means++ seeds. scikit-learn's spends longer on its set-up than a whole run takes."""
-    seeds = [int(rng.integers(len(points)))]
-    while len(seeds) < k and (weights := np.square(between[seeds].min(axis=0), dtype=float)).any():
-        seeds.append(rng.choice(len(points), p=weights / weights.sum()))
-    centres = points[seeds]
-    for _ in range(KMEANS_ROUNDS):
-        labels = distances(centres, points).argmin(axis=0)
-        members = labels == np.unique(labels)[:, None]
-        centres = members @ points / members.sum(axis=1, keepdims=True)
-    return centres, labels
-
-
-@kernel
-def _flood(
-    indptr: np.ndarray, indices: np.ndarray, height: np.ndarray, order: np.ndarray, above: np.ndarray, found: np.ndarray
-) -> None:
-    """Lower the water from the highest node. Where two islands meet, the lower peak's persistence is known."""
-    for node in order:
-        above[node] = peak = node
-        for edge in range(indptr[node], indptr[node + 1]):
-            other = indices[edge]
-            if above[other] < 0:
-                continue
-            while above[other] != other:
-                other = above[other]
-            if other != peak:
-                if height[other] >= height[peak]:
-                    peak, other = other, peak
-                above[other], found[other] = peak, height[other] - height[node]
-        above[node] = peak
-    found[peak] = np.inf

@@ -1,40 +1,42 @@
 """Where the data is no tree: edges that cross empty space, and routes that the tree leaves out."""
 
 import numpy as np
+from scipy.stats import poisson
 
 from scext_lineage._core.geometry.distances import distances
 from scext_lineage._core.geometry.neighbors import neighbors
+from scext_lineage._core.trajectory.fit import Loops
 from scext_lineage._core.trajectory.tree import Tree
 
 MOST_NEIGHBORS = 15
-BRIDGE_LINKS_PER_CELL = 0.05
-LOOP_LINK_SHARE = 0.25
-LOOP_RUN_SHARE = 0.25
-LOOP_DETOUR = 5
-LOOP_SHARE_OF_TREE = 0.4
+BRIDGE_LINKS_PER_CELL = 0.1
+"""Along a continuum, each cell beside a cut has about one mutual neighbour across it. Doublets give a few."""
+LOOP_LINK_SHARE = 0.1
+"""Of the links across a usual edge."""
+LOOP_DETOUR, LOOP_SHARE_OF_TREE = 2.5, 0.4
+"""The tree's way between a loop's two nodes is this many times the direct one, and this share of its longest."""
+HOLE = 0.6
+"""No cell lies within this share of a ring's radius from its middle. Otherwise the cells are a sheet."""
 
 
-def bridges_and_loops(tree: Tree, cells: np.ndarray, routes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return whether the edge above each node is a bridge, and the pairs of nodes that would close a loop.
-
-    `routes` is the share of runs that go directly between two nodes: a sparse route counts if runs take it.
-    """
+def bridges_and_loops(tree: Tree, cells: np.ndarray, node_of: np.ndarray) -> tuple[np.ndarray, Loops]:
+    """Return whether the edge above each node is a bridge, and the loops, from some `cells` of every node."""
     size = len(tree.parent)
-    node_of = tree.project(cells).node
-    found = neighbors(cells, int(np.clip(np.sqrt(len(cells)), 1, MOST_NEIGHBORS))).indices
+    found = neighbors(cells, int(np.clip(np.sqrt(len(cells)), 1, min(MOST_NEIGHBORS, len(cells) - 1)))).indices
     rows, ranks = np.nonzero((found[found] == np.arange(len(cells))[:, None, None]).any(axis=2))
     links = np.bincount(node_of[rows] * size + node_of[found[rows, ranks]], minlength=size**2).reshape(size, size)
 
     below, counts = tree.subtrees(), np.bincount(node_of, minlength=size)
-    crossing = ((below @ links) * ~below).sum(axis=1)
+    crossing = ((below.astype(np.float32) @ links.astype(np.float32)) * ~below).sum(axis=1)
     bridge = crossing <= BRIDGE_LINKS_PER_CELL * np.minimum(counts, counts[tree.parent])
     bridge[0] = False
-    usual = np.median(crossing[1:])
-    taken = ((links > LOOP_LINK_SHARE * usual) | (routes >= LOOP_RUN_SHARE)) & (routes.diagonal() > 0)
-    return bridge, _loops(tree, links * taken)
+    least = max(LOOP_LINK_SHARE * np.median(crossing[1:]), 1)
+    pairs = _closing_pairs(tree, cells, links * (links > least))
+    lengths = np.linalg.norm(tree.positions[pairs[:, 0]] - tree.positions[pairs[:, 1]], axis=1)
+    return bridge, Loops(pairs, lengths, poisson.sf(least, links[*pairs.T]))
 
 
-def _loops(tree: Tree, links: np.ndarray) -> np.ndarray:
+def _closing_pairs(tree: Tree, cells: np.ndarray, links: np.ndarray) -> np.ndarray:
     """Take well-linked pairs that lie far apart on the tree, strongest first; each shortens the way for the rest."""
     lengths = tree.lengths()
     along, straight = tree.path_sums(lengths), distances(tree.positions, tree.positions)
@@ -42,7 +44,18 @@ def _loops(tree: Tree, links: np.ndarray) -> np.ndarray:
     loops = []
     while (open_links := np.where(along > least, links, 0)).any():
         a, b = np.unravel_index(open_links.argmax(), links.shape)
-        loops.append((a, b))
+        ring = tree.positions[along[a] + along[b] <= along[a, b] * (1 + 1e-6)]
+        if _has_hole(ring, cells):
+            loops.append((a, b))
         through = along[:, a, None] + straight[a, b] + along[b]
         along = np.minimum(along, np.minimum(through, through.T))
     return np.array(loops, np.int64).reshape(-1, 2)
+
+
+def _has_hole(ring: np.ndarray, cells: np.ndarray) -> bool:
+    """Look at the cells in the plane of the ring, where their noise in other directions does not hide a filling."""
+    middle = ring.mean(axis=0)
+    plane = np.linalg.svd(ring - middle, full_matrices=False)[2][:2]
+    radius = np.median(np.linalg.norm(ring - middle, axis=1))
+    near = np.linalg.norm((cells - middle) @ plane.T, axis=1)[np.linalg.norm(cells - middle, axis=1) < 2 * radius]
+    return bool(len(near) and np.quantile(near, 0.05) > HOLE * radius)

@@ -1,61 +1,65 @@
-"""One run's tree, rooted, with every cell on it."""
+"""One run's tree, rooted and aligned, with every cell on it."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from scext_lineage._core.geometry.distances import distances
-from scext_lineage._core.ordering.direction import Direction
-from scext_lineage._core.ordering.pseudotime import pseudotime
+from scext_lineage._core.geometry.nearest import nearest
+from scext_lineage._core.ordering.landmarks import at_most
 from scext_lineage._core.parallel import in_threads, slices, stream
+from scext_lineage._core.pcreode import alignment
 from scext_lineage._core.pcreode.gaps import bridges_and_loops
 from scext_lineage._core.pcreode.run import Run
-from scext_lineage._core.pcreode.space import weighted
 from scext_lineage._core.pcreode.support import support
-from scext_lineage._core.trajectory.fit import Fit, Loops
+from scext_lineage._core.pcreode.views import neighborhood_size, spread_of
+from scext_lineage._core.trajectory.fit import Fit
 from scext_lineage._core.trajectory.tree import Places, Tree, tree_of
 
 BLOCK_CELLS = 4096
+ALIGNED_CELLS = 4000
 SAMPLED_PER_NODE = 40
 MOST_ROOT_CELLS = 2000
-SNAP_SHARE = 0.25
-SNAP_STEPS = 1.5
+SNAP_SHARE, SNAP_STEPS = 0.25, 1.5
+"""A root within this share of an end's branch, or this many edges, is at that end."""
 
 
 def map_cells(
-    runs: Sequence[Run], chosen: int, coordinates: np.ndarray, weights: np.ndarray, roots: np.ndarray | None, seed: int
+    runs: Sequence[Run],
+    chosen: int,
+    first: int,
+    coordinates: np.ndarray,
+    *,
+    align: bool,
+    roots: np.ndarray | None,
+    seed: int,
 ) -> tuple[Fit, np.ndarray]:
-    """Root the chosen run at the cells `roots`, or at a guess, and relate it to the other runs and to all cells.
+    """Root the chosen run at its node `first`, and relate it to the other runs and to all cells, but for their order.
 
-    Also returns each node's number in the run.
+    Also returns each node's number in the run. Once aligned, only the root and the ends have one; the others get -1.
     """
-    rng, run, points = stream(seed, 1), runs[chosen], weighted(coordinates, weights)
-    first = _guessed_root(run) if roots is None else _root(run, points[rng.permutation(roots)[:MOST_ROOT_CELLS]])
+    rng, run = stream(seed, 1), runs[chosen]
     tree, numbers = tree_of(run.tree.positions, run.tree.edges(), first)
-    blocks = [points[rows] for rows in slices(len(points), BLOCK_CELLS)]
-    places = Places(*map(np.concatenate, zip(*in_threads(tree.project, blocks), strict=True)))
-
-    cells = np.asfortranarray(points[_evenly_over_nodes(places.node, rng)])
-    agreement = support(tree, runs, cells)
-    bridge, pairs = bridges_and_loops(tree, cells, agreement.routes)
-    loops = Loops(pairs, distances(tree.positions, tree.positions)[*pairs.T], agreement.routes[*pairs.T])
-    order = pseudotime(coordinates, Direction((_starting_cells(tree, places, points, roots),)), seed, places.node)
-    return Fit(tree, places, agreement.nodes, agreement.edges, bridge, loops, coordinates, order, roots), numbers
-
-
-def _starting_cells(tree: Tree, places: Places, coordinates: np.ndarray, roots: np.ndarray | None) -> np.ndarray:
-    """Return the cells among which pseudotime starts: those of the root that lie where the tree starts."""
-    if roots is not None and tree.degree[0] == 1:
-        on_first_branch = roots[tree.branches()[places.edge[roots]] == 0]
-        if len(on_first_branch):
-            return on_first_branch
-    candidates = np.arange(len(coordinates)) if roots is None else roots
-    return candidates[distances(tree.positions[:1], coordinates[candidates]).argmin(axis=1)]
+    places = _projected(tree, coordinates)
+    if align:
+        marked, uniform = numbers[np.append(0, tree.leaves())], at_most(len(coordinates), ALIGNED_CELLS, rng)
+        cells = np.asfortranarray(coordinates[np.union1d(uniform, _evenly_over_nodes(places.node, rng))])
+        step = alignment.STEP * spread_of(coordinates[uniform])
+        tree = alignment.aligned(tree, cells, step)
+        root_noise = nearest(cells, tree.positions[:1], neighborhood_size(len(cells))).distances.mean()
+        tree, places = alignment.with_settled_forks(tree, _projected(tree, coordinates), root_noise, step)
+        tree, places = alignment.without_empty_nodes(tree, places)
+        numbers = np.full(len(tree.parent), -1)
+        numbers[np.append(0, tree.leaves())] = marked
+    sample, agreement = _evenly_over_nodes(places.node, rng), support(tree, runs)
+    bridge, loops = bridges_and_loops(tree, coordinates[sample], places.node[sample])
+    if run.blob:
+        loops = type(loops)()
+    return Fit(tree, places, agreement.nodes, agreement.edges, bridge, loops, coordinates, np.empty(0), roots), numbers
 
 
-def _root(run: Run, cells: np.ndarray) -> int:
+def root_node(run: Run, coordinates: np.ndarray, roots: np.ndarray) -> int:
     """Return the end that the root's cells lie near, or else the node in their middle."""
-    tree = run.tree
+    tree, cells = run.tree, coordinates[roots[:: 1 + len(roots) // MOST_ROOT_CELLS]]
     lengths, branch = tree.lengths(), tree.branches()
     to_cells = tree.path_sums(lengths)[:, tree.project(cells).node]
     ends = np.flatnonzero((tree.degree == 1) & (run.named < 0))
@@ -69,11 +73,20 @@ def _root(run: Run, cells: np.ndarray) -> int:
     return int(np.where((run.named < 0) | (run.named >= 0).all(), to_cells.mean(axis=1), np.inf).argmin())
 
 
-def _guessed_root(run: Run) -> int:
-    """Return the end nearest to all other nodes: fates diverge, so their origin tends to be central."""
-    remote = run.tree.path_sums(run.tree.lengths()).mean(axis=1)
-    return int(np.where((run.tree.degree == 1) & (run.named < 0), remote, remote + remote.max()).argmin())
+def closeness_along(fit: Fit) -> np.ndarray:
+    """Return the inverse of each cell's mean distance along the tree to all cells."""
+    counts = np.bincount(fit.places.node, minlength=len(fit.tree.parent))
+    remote = fit.tree.path_sums(fit.tree.lengths()) @ counts / counts.sum()
+    return (1 / np.maximum(remote, 1e-30)).astype(np.float32)[fit.places.node]
+
+
+def _projected(tree: Tree, points: np.ndarray) -> Places:
+    def project(rows: slice) -> Places:
+        return Places.on_edges(tree, *tree.project(points[rows])[:2])
+
+    return Places(*map(np.concatenate, zip(*in_threads(project, slices(len(points), BLOCK_CELLS)), strict=True)))
 
 
 def _evenly_over_nodes(node_of: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    return np.flatnonzero(rng.random(len(node_of)) * np.bincount(node_of)[node_of] < SAMPLED_PER_NODE)
+    chance = (SAMPLED_PER_NODE / np.maximum(np.bincount(node_of), 1)).astype(np.float32)
+    return np.flatnonzero(rng.random(len(node_of), np.float32) < chance[node_of])

@@ -1,4 +1,4 @@
-"""The cells that all runs draw from, prepared once."""
+"""The cells that all runs draw from: a uniform sample, and the rare states that it would miss."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,86 +6,74 @@ from typing import NamedTuple
 import numpy as np
 
 from scext_lineage._core.geometry.copies import with_few_copies
-from scext_lineage._core.geometry.distances import distances
-from scext_lineage._core.pcreode import density as densities
-from scext_lineage._core.pcreode.denoising import denoise
-from scext_lineage._core.pcreode.density import Thresholds
+from scext_lineage._core.geometry.kmeans import kmeans
+from scext_lineage._core.geometry.nearest import nearest
+from scext_lineage._core.ordering.landmarks import at_most
 
-MOST_CELLS = 4000
+UNIFORM_CELLS = 4000
+"""Forty for each branch of a tree with fifty ends."""
+CENTRES = 64
+"""So many stand for the cells pooled so far, when all others are searched for something new."""
+SEARCHED_CELLS, NARROWING = 600, 8
+"""Each search looks at so many cells, among the farthest eighth of those that the search before drew from."""
+DENSEST_SEARCH = 0.25
+"""A branch of 300 cells then has 75 in the pool, while a dozen odd cells in a million stay below notice."""
+COMPANIONS = 10
+NEW_STATE = 1.25
+"""Averaging takes a noisy cell back among the others. A new state stays this many times as far out as they lie."""
+STRAY = 4
+"""A cell is a stray if its third neighbour is this many times as far as it is for nine cells in ten."""
 MOST_PER_GROUP = 100
-KEPT_PER_GROUP = 25
-MOST_KEPT = 2000
-NOISES_IN_RADIUS = 3
-PROBED_PAIRS = 300
 
 
 class Pool(NamedTuple):
-    """One row a pooled cell."""
+    """One row a pooled cell, in random order."""
 
     cells: np.ndarray
-    points: np.ndarray
-    denoised: np.ndarray
-    neighbors: np.ndarray
-    density: np.ndarray
-    """The estimated number of all cells within the radius."""
-    keep: np.ndarray
-    """The probability of being in a run."""
-    noise: float
-    thresholds: Thresholds
-    is_round: bool
-    """The cells fill a round region, which a tree could only fill in an arbitrary way."""
+    stands_for: np.ndarray
+    """How many of all cells."""
 
 
-def sampled_cells(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Return a shuffled sample that is large enough to show a branch with 1% of the cells."""
-    return with_few_copies(points, rng.choice(len(points), min(len(points), MOST_CELLS), replace=False))
+def pooled_cells(points: np.ndarray, named: Sequence[np.ndarray], rng: np.random.Generator) -> Pool:
+    """Sample cells so that every state is seen, however rare, and some of each `named` set."""
+    cells = at_most(len(points), UNIFORM_CELLS, rng)
+    stands_for = np.full(len(cells), len(points) / len(cells))
+    if len(cells) < DENSEST_SEARCH * len(points):
+        cells, stands_for = _with_rare_states(points, cells, stands_for, rng)
+    drawn = np.concatenate([cells[:0], *(at_most(own, MOST_PER_GROUP, rng) for own in named)])
+    usual = np.isin(cells, _without_strays(points, with_few_copies(points, cells)))
+    cells, first = np.unique(np.append(cells[usual], drawn), return_index=True)
+    shuffled = rng.permutation(len(cells))
+    return Pool(cells[shuffled], np.append(stands_for[usual], np.ones(len(drawn)))[first[shuffled]])
 
 
-def make_pool(
-    points: np.ndarray,
-    sample: np.ndarray,
-    protected: Sequence[np.ndarray],
-    given: tuple[float | None, float | None, float | None],
-    rng: np.random.Generator,
-    *,
-    smooth: bool,
-) -> Pool:
-    """Denoise the sample and the protected groups, and set the thresholds (radius, noise, target) not `given`."""
-    extra = [rng.permutation(group)[:MOST_PER_GROUP] for group in protected]
-    cells = np.append(sample, np.setdiff1d(np.concatenate([sample[:0], *extra]), sample))
-    pooled = np.ascontiguousarray(points[cells])
-    denoised, neighbors, noise = denoise(pooled)
-    if not smooth:
-        denoised, neighbors = pooled, np.arange(len(cells), dtype=np.int32)[:, None]
-
-    typical = densities.typical_radius(denoised[: len(sample)])
-    radius, noise_density, target = given
-    radius = typical if radius is None else radius
-    density = np.maximum(densities.local_density(denoised, denoised[: len(sample)], radius), 1)
-    density *= len(points) / len(sample)
-    noise_density = densities.noise_density(density) if noise_density is None else noise_density
-    if (density > noise_density).sum() < 3:
-        raise ValueError(
-            f"`noise={noise_density:g}` leaves hardly any cell: densities within radius {radius:.3g} reach only "
-            f"{density.max():.3g}. Lower `noise` or raise `radius`, or leave both out."
-        )
-    target = densities.target_density(density[density > noise_density]) if target is None else target
-    thresholds = Thresholds(radius, noise_density, target)
-    keep = densities.keep_probability(density, thresholds)
-    keep *= min(1, MOST_KEPT / keep.sum())
-    for group in protected:
-        members = np.isin(cells, group)
-        keep[members] = np.maximum(keep[members], min(1, KEPT_PER_GROUP / members.sum()))
-    # In two or three dimensions neighbours are so near that averaging them shows little of the noise.
-    noise = max(noise, typical / NOISES_IN_RADIUS)
-    return Pool(
-        cells, pooled, denoised, neighbors, density, keep, noise, thresholds, _is_round(denoised, keep, noise, rng)
-    )
+def _with_rare_states(
+    points: np.ndarray, cells: np.ndarray, stands_for: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Search ever fewer cells ever more closely: those that lie farthest from all that is pooled."""
+    centres = kmeans(points[cells], CENTRES, rng).centres
+    away = nearest(centres, points, 1).distances[:, 0]
+    usual, far, rate = np.median(away[cells]), np.arange(len(points)), 0.0
+    while rate < DENSEST_SEARCH:
+        farthest = np.argpartition(-away, count := len(far) // NARROWING)[:count]
+        far, away = far[farthest], away[farthest]
+        rate = min(SEARCHED_CELLS / len(far), DENSEST_SEARCH)
+        drawn = np.setdiff1d(at_most(far, round(rate * len(far)), rng), cells)
+        known = points[np.append(cells, drawn)]
+        smoothed = known[nearest(known, points[drawn], COMPANIONS + 1).indices[:, 1:]].mean(axis=1)
+        new = drawn[nearest(centres, smoothed, 1).distances[:, 0] > NEW_STATE * usual]
+        cells, stands_for = np.append(cells, new), np.append(stands_for, np.full(len(new), 1 / rate))
+        if len(new) > CENTRES:  # well sampled by now, so that these must not hide anything rarer
+            centres = np.vstack([centres, added := kmeans(points[new], len(new) // (2 * COMPANIONS), rng).centres])
+            away = np.minimum(away, nearest(added, points[far], 1).distances[:, 0])
+    return cells, stands_for
 
 
-def _is_round(points: np.ndarray, keep: np.ndarray, noise: float, rng: np.random.Generator) -> bool:
-    """Tell whether the points are wide in two directions, and there are points halfway between any two."""
-    pairs = points[rng.choice(len(points), (2, PROBED_PAIRS), p=keep / keep.sum())].astype(np.float64)
-    spreads = np.append(np.linalg.svd(pairs[0] - pairs[1], compute_uv=False), 0) / np.sqrt(2 * PROBED_PAIRS)
-    gaps = distances(pairs.mean(axis=0), points).min(axis=1)
-    return bool(spreads[1] > max(spreads[0] / 2.5, 2 * noise) and np.quantile(gaps, 0.95) < 2.2 * noise)
+def _without_strays(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Leave out cells that are like no others: a single one could take over an axis."""
+    own = points[cells]
+    offsets = np.linalg.norm(own - np.median(own[:256], axis=0), axis=1)
+    reach = STRAY * np.quantile(nearest(own, own[:256], min(4, len(own))).distances[:, -1], 0.9)
+    suspects = np.flatnonzero(offsets > reach) if reach > 0 else cells[:0]
+    suspects = suspects[offsets[suspects] > np.quantile(offsets, 0.9)]
+    return np.delete(cells, suspects[nearest(own, own[suspects], min(4, len(own))).distances[:, -1] > reach])

@@ -45,17 +45,16 @@ def score_matrix(trees: Sequence[Tree], unit: float | None = None) -> np.ndarray
     return np.maximum(scores, scores.T)
 
 
-def topologies(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def topologies(scores: np.ndarray, best: int) -> tuple[np.ndarray, np.ndarray]:
     """Cluster the runs. Return each run's topology, and each topology's most representative run.
 
-    Topology 0 is that of the run with the lowest mean score of all; the others follow by size.
+    Topology 0 is that of the run `best`; the others follow by size.
     """
     if len(scores) == 1:
         return np.zeros(1, np.int64), np.zeros(1, np.int64)
     pairs = squareform(scores, checks=False)
     cut = max(SAME_TOPOLOGY, SHARE_OF_MEDIAN * np.median(pairs))
     found = fcluster(linkage(pairs, "average"), cut, "distance") - 1
-    best = scores.mean(axis=1).argmin()
     members = sorted(
         (np.flatnonzero(found == number) for number in range(found.max() + 1)),
         key=lambda runs: (best not in runs, -len(runs), scores[runs].mean()),

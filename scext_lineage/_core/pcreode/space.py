@@ -1,39 +1,85 @@
-"""The coordinates in which trees are built: principal axes, weighted by how much of each is signal."""
+"""The coordinates in which trees are built: principal axes, each weighted by how much of it is signal."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from scext_lineage._core.geometry.neighbors import nearest
+from scext_lineage._core.geometry.pca import Axes, principal_axes
+from scext_lineage._core.geometry.weights import signal_share
+from scext_lineage._core.parallel import in_threads, slices
+from scext_lineage._core.pcreode.rare import rare_states
 
-MOST_AXES = 50
-MOST_WEIGHTED_AXES = 20
-PROBES = 1500
-MOST_NEIGHBORS = 15
-
-
-def principal_coordinates(points: np.ndarray, sample: np.ndarray) -> np.ndarray:
-    """Return the points on the leading principal axes of the rows `sample`. Distances keep their units."""
-    centre = points[sample].mean(axis=0, dtype=np.float64)
-    centred = points[sample] - centre
-    axes = np.linalg.svd(centred, full_matrices=False)[2].T if len(sample) < len(centre) else _eigenvectors(centred)
-    return (points - centre.astype(np.float32)) @ axes[:, :MOST_AXES].astype(np.float32)
-
-
-def signal_weights(sample: np.ndarray) -> np.ndarray:
-    """Weight each axis by how much of it a cell shares with its neighbours; 0 drops it. `sample` is shuffled."""
-    probes = sample[:PROBES]
-    k = int(np.clip(np.sqrt(len(sample)) / 2, 2, MOST_NEIGHBORS))
-    around = sample[nearest(sample, probes, k + 1).indices[:, 1:]].mean(axis=1, dtype=np.float64)
-    variance = np.square(probes, dtype=np.float64).mean(axis=0)
-    shared = np.clip((around * probes).mean(axis=0) / np.maximum(variance, variance.max() * 1e-12), 0.01, 1)
-    weights = np.sqrt(shared / shared.max())
-    weights[np.argsort(-shared * variance, kind="stable")[MOST_WEIGHTED_AXES:]] = 0
-    return weights.astype(np.float32)
+MOST_AXES = 100
+"""Twice what scanpy computes. Later axes of a few thousand cells are noise."""
+WHITENING = 0.25
+"""The power of its spread by which each axis is divided. The runs' views differ in it."""
+SHARE_ROUNDS = 3
+"""Neighbours are found anew once noise is muted. With many more rounds, an axis of noise confirms itself."""
+SHARE_WHITENING, MOST_SHARE_CELLS = 0.75, 2000
+HELD_VARIANCE = 0.99
+RARE_STATE_LENGTH = 1.5
+"""In spreads of the data: as long as a main branch."""
+TIME_SPREAD = 0.5
+"""In spreads of the data: enough to keep stages in their order, and not to part cells that are alike."""
+BLOCK_CELLS = 16_384
 
 
-def weighted(coordinates: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Return the coordinates in the space of the trees."""
-    return np.compress(weights > 0, coordinates, axis=1) * weights[weights > 0]
+class Space(NamedTuple):
+    """All cells' coordinates, in about the units of the input."""
+
+    coordinates: np.ndarray
+    spreads: np.ndarray
+    """Of the principal axes before they were weighted. Any further columns are rare states and time."""
 
 
-def _eigenvectors(centred: np.ndarray) -> np.ndarray:
-    return np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
+def tree_space(
+    points: np.ndarray,
+    pool: np.ndarray,
+    *,
+    protected: Sequence[np.ndarray],
+    of_many_genes: bool,
+    stages: np.ndarray | None,
+) -> Space:
+    """Fit the space on the cells `pool`, of which `protected` lists rows, and put all cells in."""
+    axes = principal_axes(points[pool], MOST_AXES)
+    if not (varies := axes.variances > 0).any():
+        raise ValueError("The cells are all identical, so there is no tree to find. Check `use_rep` and the filters.")
+    axes = Axes(axes.centre, axes.directions[:, varies], axes.variances[varies])
+    spreads = np.sqrt(axes.variances)
+    whitened = axes.project(points[pool], 1 / spreads)
+    lengths = _signal(whitened, spreads) * spreads[0] * (spreads / spreads[0]) ** (1 - WHITENING)
+    by_size = np.argsort(-lengths, kind="stable")
+    used = np.sort(
+        by_size[: 1 + np.searchsorted(np.square(lengths[by_size]).cumsum(), HELD_VARIANCE * lengths @ lengths)]
+    )
+    spread = np.linalg.norm(lengths[used])
+
+    states, heights = rare_states(whitened, protected, search=of_many_genes)
+    present = heights * np.linalg.norm(states[used].T * lengths[used], axis=1)
+    missing = np.sqrt(np.maximum(np.square(RARE_STATE_LENGTH * spread) - np.square(present), 0))
+    states, heights, missing = states[:, missing > 0], heights[missing > 0], missing[missing > 0]
+    mapping = (axes.directions / spreads) @ np.hstack([np.diag(lengths)[:, used], states / heights])
+    onto = Axes(axes.centre, mapping, np.ones(mapping.shape[1]))
+    coordinates = np.empty((len(points), mapping.shape[1] + (stages is not None)), np.float32)
+
+    def fill(rows: slice) -> None:
+        found = onto.project(points[rows])
+        # Below a third of a rare state's height there is only the noise of all other cells.
+        found[:, len(used) :] = np.clip(3 * found[:, len(used) :] - 1, 0, 1) * missing
+        coordinates[rows, : mapping.shape[1]] = found
+
+    in_threads(fill, slices(len(points), BLOCK_CELLS))
+    if stages is not None:
+        coordinates[:, -1] = (stages - stages[pool].mean()) * (TIME_SPREAD * spread / (stages[pool].std() or 1.0))
+    return Space(coordinates, spreads[used])
+
+
+def _signal(whitened: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+    sample = whitened[:MOST_SHARE_CELLS]
+    k, relative = int(np.clip(0.6 * np.sqrt(len(sample)), 5, 20)), spreads / spreads[0]
+    k, weights = min(k, max(len(sample) // 3, 1)), relative
+    for _ in range(SHARE_ROUNDS):
+        share = signal_share(sample, k, sample * weights.astype(np.float32))
+        weights = share * relative ** (1 - SHARE_WHITENING)
+    return share

@@ -6,16 +6,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
+from scipy.optimize import nnls
 from scipy.sparse import csgraph
 from scipy.spatial.distance import cdist
 
 from scext_lineage._core.geometry.distances import distances
-from scext_lineage._core.graph.paths import remoteness, shortest_paths
+from scext_lineage._core.graph.paths import Graph, remoteness, shortest_paths
 from scext_lineage._core.graph.spanning import spanning_edges
-from scext_lineage._core.pcreode import density, ends
-from scext_lineage._core.pcreode.denoising import averaged
-from scext_lineage._core.pcreode.knn import density_graph
-from scext_lineage._core.pcreode.placement import place
+from scext_lineage._core.pcreode import density
+from scext_lineage._core.pcreode.hulls import ENCLOSED_SHARE, corners, own_lengths
+from scext_lineage._core.pcreode.routes import Course, Tip, sampled_routes
+from scext_lineage._core.pcreode.space import Space
+from scext_lineage._core.pcreode.views import views_of
 
 seeds = st.integers(0, 10_000)
 
@@ -26,8 +28,19 @@ def cloud(seed, size=60):
 
 
 def graph_of(points):
-    counts = density.local_density(points, points, 1.5)
-    return density_graph(distances(points, points), counts, (2, 10))[1]
+    between = cdist(points, points)
+    linked = (between < 1.5) | (csgraph.minimum_spanning_tree(between).toarray() > 0)
+    matrix = sparse.csr_array((linked | linked.T) * between)
+    return Graph(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data)
+
+
+def first_view(points):
+    return views_of(Space(points, np.ones(points.shape[1])), np.arange(len(points)))[0]
+
+
+def from_hull(point, others):
+    """Non-negative least squares, with a heavy row that makes the shares sum to 1."""
+    return nnls(np.vstack([others.T, np.full(len(others), 1e4)]), np.append(point, 1e4))[1]
 
 
 def as_matrix(graph):
@@ -52,11 +65,12 @@ def test_default_target_keeps_the_wanted_number_of_cells():
     assert keep.sum() == pytest.approx(density.KEPT_CELLS)
 
 
-def test_averaging_matches_numpy():
-    rng = np.random.default_rng(0)
-    points, rows, weights = cloud(0), rng.integers(60, size=(9, 4), dtype=np.int32), rng.random(60, np.float32)
-    expected = [np.average(points[row], axis=0, weights=weights[row]) for row in rows]
-    np.testing.assert_allclose(averaged(points, rows, weights), expected, atol=1e-5)
+def test_smoothing_averages_the_neighbours_of_the_average_of_the_neighbours():
+    view = first_view(cloud(0, size=8))
+    expected, k = view.points, view.neighbors.shape[1]
+    for _ in range(2):
+        expected = view.points[cdist(expected, view.points).argsort(axis=1)[:, :k]].mean(axis=1)
+    np.testing.assert_allclose(view.smoothed, expected, atol=1e-5)
 
 
 @given(seeds)
@@ -68,16 +82,16 @@ def test_spanning_tree_is_as_short_as_scipys(seed):
 
 
 @given(seeds)
-def test_graph_has_the_papers_neighbours_and_weights_in_one_component(seed):
-    points = cloud(seed)
-    between, counts = cdist(points, points), density.local_density(points, points, 1.5)
-    found = as_matrix(graph_of(points)).toarray()
-    relative = (counts - counts.min()) / np.ptp(counts)
-    wanted = between.argsort(axis=1).argsort(axis=1) <= np.rint(2 + 8 * relative)[:, None]
-    wanted |= csgraph.minimum_spanning_tree(between).toarray() > 0
-    expected = (wanted | wanted.T) * between * (1.1 - np.minimum.outer(relative, relative))
-    np.testing.assert_allclose(found, expected, atol=1e-4)
-    assert csgraph.connected_components(found)[0] == 1
+def test_routes_are_scipys_shortest_paths(seed):
+    view, rng = first_view(cloud(seed)), np.random.default_rng(seed)
+    view, toll = view._replace(smoothed=view.points), rng.uniform(0.5, 2, 60).astype(np.float32)
+    course = Course(0, [Tip(row, np.array([row])) for row in (1, 2)], None, toll)
+    routes = sampled_routes(view, course, np.arange(3, 60), close=False, rng=rng)
+    costs = cdist(view.points, view.points, "sqeuclidean") * np.maximum.outer(toll, toll)
+    node, spent = 2, 0
+    while node:
+        node, spent = routes.parent[node], spent + costs[routes.rows[node], routes.rows[routes.parent[node]]]
+    assert spent == pytest.approx(csgraph.dijkstra(costs, indices=0)[2], rel=1e-3)
 
 
 @given(seeds)
@@ -95,33 +109,18 @@ def test_closeness_matches_igraph(seed):
 
 
 @given(seeds)
-def test_persistence_is_the_drop_needed_to_reach_higher_ground(seed):
-    graph, height = graph_of(cloud(seed, 25)), np.random.default_rng(seed).random(25)
-    linked = as_matrix(graph).toarray() > 0
-    expected = np.full(25, np.inf)
-    for level in np.sort(height):
-        island = csgraph.connected_components(linked & np.outer(height >= level, height >= level))[1]
-        overlooked = ((island[:, None] == island) & (height[:, None] < height)).any(axis=1)
-        expected[overlooked] = height[overlooked] - level
-    np.testing.assert_allclose(ends.persistence(graph, height), expected)
+def test_each_corner_is_the_farthest_from_the_hull_of_the_earlier_ones(seed):
+    points = np.random.default_rng(seed).normal(size=(25, 6)).astype(np.float32)
+    found = [0, *corners(points, np.array([0]), 1.5)]
+    for count in range(1, len(found) + 1):
+        away = np.array([from_hull(point, points[found[:count]]) for point in points])
+        assert away.max() < 1.05 * (away[found[count]] if count < len(found) else 1.5)
 
 
-@given(seeds, st.integers(2, 8))
-def test_placement_joins_the_closest_pieces_first(seed, n_ends):
-    graph = graph_of(cloud(seed))
-    between, previous = csgraph.dijkstra(as_matrix(graph), return_predecessors=True)
-    pieces, expected = [{end} for end in range(n_ends)], set()
-    while len(pieces) > 1:
-        _, a, b, i, j = min(
-            (between[a, b], a, b, i, j)
-            for i, one in enumerate(pieces)
-            for j in range(i)
-            for a in one
-            for b in pieces[j]
-        )
-        pieces[j] |= pieces.pop(i)
-        while b != a:
-            expected.add(frozenset((b, previous[a, b])))
-            b = previous[a, b]
-            pieces[j].add(b)
-    assert set(map(frozenset, place(graph, np.arange(n_ends)))) == expected
+def test_own_length_is_the_distance_from_the_other_routes_or_their_hull():
+    # A root, a fork, two tips that spread, one between them and one beyond.
+    positions = np.array([[0, 0], [1, 0], [3, 2], [3, -2], [2.5, 0], [1, 3]], np.float32)
+    parent, tips = np.array([-1, 0, 1, 1, 1, 0]), np.array([[2, 3, 4, 5]])
+    between, beyond = (own_lengths(positions, parent, tips, np.ones(4, bool), tip)[0] for tip in (2, 3))
+    assert between == pytest.approx(ENCLOSED_SHARE * 1.5 / np.sqrt(2), rel=1e-3)
+    assert beyond == pytest.approx(from_hull(positions[5], positions[:5]), rel=0.03)

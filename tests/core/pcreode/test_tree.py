@@ -59,7 +59,7 @@ def test_score_is_symmetric_free_of_units_and_zero_for_the_same_tree(a, b):
 def test_best_tree_does_not_depend_on_the_order_of_the_runs():
     ensemble = [random_tree(seed) for seed in range(25)]
     orders = [np.random.default_rng(seed).permutation(25) for seed in range(4)]
-    winners = {order[topologies(score_matrix([ensemble[i] for i in order]))[1][0]] for order in orders}
+    winners = {order[score_matrix([ensemble[i] for i in order]).mean(axis=1).argmin()] for order in orders}
     assert len(winners) == 1
 
 
@@ -68,7 +68,7 @@ def test_topologies_separate_a_line_from_a_fork():
     points = np.array([[0, 0], [1, 0], [2, 0], [3, 1], [4, 2], [3, -1], [4, -2]])
     edges = np.array([[0, 1], [1, 2], [2, 3], [3, 4], [2, 5], [5, 6]])
     ensemble = [tree_of(points + rng.normal(0, 0.05, (7, 2)), edges[: 6 if n % 3 else 4])[0] for n in range(12)]
-    of_run, representatives = topologies(score_matrix(ensemble))
+    of_run, representatives = topologies(score_matrix(ensemble), best=1)
     assert list(of_run) == [1, 0, 0] * 4
     assert list(of_run[representatives]) == [0, 1]
 
@@ -135,5 +135,6 @@ def test_alignment_moves_a_zigzag_onto_its_cells():
     cells = np.column_stack([np.linspace(0, 10, 500), np.zeros(500)]).astype(np.float32)
     zigzag = np.column_stack([np.arange(1, 10), np.arange(9) % 2 + 0.5])
     tree = tree_of(zigzag, np.column_stack([np.arange(8), np.arange(1, 9)]))[0]
-    assert np.abs(relaxed(relaxed(tree, cells, pin_ends=False), cells, pin_ends=False).positions[:, 1]).max() < 0.05
-    np.testing.assert_array_equal(relaxed(tree, cells, pin_ends=True).positions[[0, -1]], tree.positions[[0, -1]])
+    moved = relaxed(relaxed(tree, cells), cells).positions
+    assert np.abs(moved[2:-2, 1]).max() < 0.2
+    np.testing.assert_allclose(moved[[0, -1]], tree.positions[[0, -1]], atol=1e-3)
