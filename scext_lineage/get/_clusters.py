@@ -11,7 +11,7 @@ from scext_lineage._anndata.clusters import present_shares
 from scext_lineage._anndata.running import whole_number
 from scext_lineage._core.geometry.groups import ranks_within
 from scext_lineage._core.soptsc.membership import two_largest
-from scext_lineage._core.soptsc.pieces import contracted
+from scext_lineage._core.soptsc.pieces import Links, contracted
 
 MOST_BINS = 5000
 
@@ -125,5 +125,5 @@ def similarity(adata: AnnData, *, groupby: str | None = None, n_bins: int = 150,
     bins[cells[order]] = (counts.cumsum() - counts)[group] + ranks_within(sizes) * counts[group] // sizes[group]
     matrix = sparse.csr_array(entry.slot("obsp", entry["connectivities_key"]))
     filled, names = np.bincount(bins[cells]), labels.categories.repeat(counts)
-    sums = contracted(matrix, bins).toarray()[: len(names), : len(names)]
+    sums = contracted(Links.of(matrix), bins).matrix().toarray()[: len(names), : len(names)]
     return pd.DataFrame(sums / np.outer(filled, filled), names, names)

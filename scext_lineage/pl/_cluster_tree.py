@@ -5,11 +5,18 @@ from typing import Any
 import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
-from matplotlib.font_manager import FontProperties
-from matplotlib.textpath import TextPath
 
 from scext_lineage import get
-from scext_lineage.pl._style import MISSING_COLOR, Palette, category_colors, finish, palette_colors, panels, plain
+from scext_lineage.pl._style import (
+    MISSING_COLOR,
+    Palette,
+    category_colors,
+    finish,
+    palette_colors,
+    panels,
+    plain,
+    text_width,
+)
 
 MOST_SPLITS = 39
 """As many rows as fit a page."""
@@ -92,7 +99,9 @@ def cluster_tree(
     for split, support in enumerate(splits["support"]):
         (x, row), upper, lower = places[split]
         color, dashes = (LINE_COLOR, "-") if support > 0.5 else (WEAK_COLOR, "--")
-        panel.plot([upper[0], x, x, lower[0]], [upper[1], upper[1], lower[1], lower[1]], dashes, color=color, linewidth=1)
+        panel.plot(
+            [upper[0], x, x, lower[0]], [upper[1], upper[1], lower[1], lower[1]], dashes, color=color, linewidth=1
+        )
         panel.plot([x, starts[0] - GAP / 3], [row, row], ":", color=MISSING_COLOR, linewidth=0.7, zorder=0)
         for start, (title, column) in zip(starts, texts.items(), strict=False):
             panel.text(start, row, plain(column[split]), style="normal" if title == "support" else "italic", **style)
@@ -128,5 +137,4 @@ def _layout(splits: pd.DataFrame) -> tuple[list[tuple[int, list[str], int]], dic
 
 def _width(texts: list[str]) -> float:
     """Return the inches that a column of these texts takes, with a gap after it."""
-    font = FontProperties(size=FONT_SIZE)
-    return GAP + 1.05 * max(TextPath((0, 0), plain(text), prop=font).get_extents().x1 for text in texts if text) / 72
+    return GAP + 1.05 * max(text_width(text, FONT_SIZE) for text in texts if text) / 72

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from scext_lineage._core.parallel import run_tasks
 from scext_lineage._core.soptsc.factorisation import Spectrum, factor, leading_spectrum
-from scext_lineage._core.soptsc.pieces import contracted
+from scext_lineage._core.soptsc.pieces import Links, contracted
 
 MOST_CLUSTERS = 20
 TRUNCATION = 0.3
@@ -33,7 +33,7 @@ def cell_bounds(similarity: sparse.csr_array) -> Bounds:
 
 def group_bounds(similarity: sparse.csr_array, groups: np.ndarray) -> Bounds:
     """Return the bounds from the similarity between small groups of cells, which costs next to nothing."""
-    between = _normalised(contracted(similarity, groups)).toarray().astype(np.float32)
+    between = _normalised(contracted(Links.of(similarity), groups).matrix()).toarray().astype(np.float32)
     return _bounds(between, between, np.bincount(groups))
 
 

@@ -10,12 +10,13 @@ from scext_lineage._core.geometry.kmeans import kmeans
 from scext_lineage._core.parallel import in_threads, stream
 from scext_lineage._core.soptsc.borders import settled
 from scext_lineage._core.soptsc.hierarchy import ordered
-from scext_lineage._core.soptsc.pieces import louvain, subgraph
+from scext_lineage._core.soptsc.pieces import Links, louvain, subgraph
 from scext_lineage._core.soptsc.splits import Joins, joined, without_clouds
 
 RESOLUTION = 2.0
 """Twice the usual, so that pieces are finer than clusters. The joins decide how many clusters there are."""
 INNER_RESOLUTION = 1.0
+"""Within one cluster, the usual resolution already gives five pieces or so."""
 MOST_PIECES = 1500
 """Joining takes cubic time. More pieces than this are bundled, and parted again inside their clusters."""
 
@@ -31,14 +32,16 @@ def grown(
     points: np.ndarray, features: np.ndarray, similarity: sparse.csr_array, seed: int
 ) -> tuple[Joins, np.ndarray]:
     """Return a tree over small groups of cells, and each cell's group."""
-    degrees = similarity.sum(axis=1)
+    degrees, links = similarity @ np.ones(len(features), np.float32), Links.of(similarity)
+    points = np.ascontiguousarray(points)  # or each `take` would copy them all
     nodes, places = np.zeros(len(features), np.int32), np.arange(len(features), dtype=np.int32)
 
     def divide(node: int, cells: np.ndarray) -> _Division:
         if node == 0:
-            return _divided(points, features, similarity, degrees, RESOLUTION, stream(seed, 2, node))
-        graph = subgraph(similarity, cells, nodes, places)
-        return _divided(points[cells], features[cells], graph, degrees[cells], INNER_RESOLUTION, stream(seed, 2, node))
+            return _divided(points, features, links, degrees, RESOLUTION, stream(seed, 2, node))
+        graph = subgraph(links, cells, nodes, places)
+        own = points.take(cells, axis=0), features.take(cells, axis=0)
+        return _divided(*own, graph, degrees[cells], INNER_RESOLUTION, stream(seed, 2, node))
 
     # Nodes are numbered as they appear, so every node comes after its parent.
     splits: dict[int, tuple[np.ndarray, float]] = {}
@@ -66,7 +69,7 @@ def grown(
 def _divided(
     points: np.ndarray,
     features: np.ndarray,
-    graph: sparse.csr_array,
+    graph: Links,
     degrees: np.ndarray,
     resolution: float,
     rng: np.random.Generator,

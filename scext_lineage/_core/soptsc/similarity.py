@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from scext_lineage._core.geometry.neighbors import Neighbors
+from scext_lineage._core.parallel import in_threads, n_threads, slices
 
 SMALLEST_ISLAND = 3
 SMALLEST_ISLAND_SHARE = 0.005
@@ -13,6 +14,7 @@ SMALLEST_ISLAND_SHARE = 0.005
 GAP_CHANCE = 1e-3
 """That any cell of an even cloud is cut off from its neighbours."""
 SAME_PLACE = 1e-3
+BLOCK_CELLS = 16_384
 
 
 class CellGraph(NamedTuple):
@@ -57,18 +59,30 @@ def equal_weights(counts: np.ndarray, k: int) -> np.ndarray:
 
 
 def mean_similarity(weights: np.ndarray, indices: np.ndarray) -> sparse.csr_array:
-    """Return S = (|Z| + |Z'|) / 2, in which cells that choose each other count twice."""
-    own = _sorted_rows(np.abs(weights, dtype=np.float32) / 2, indices)
-    return own + own.T.tocsr()
+    """Return S = (|Z| + |Z'|) / 2, in which cells that choose each other count twice. Blocks keep the memory low."""
+    weights = np.asarray(weights, np.float32)
+    mirrored, n_cells = on_neighbors(weights, indices).T.tocsr(), len(indices)
+
+    def merged(rows: slice) -> sparse.csr_array:
+        pointers = np.arange(0, indices[rows].size + 1, indices.shape[1], dtype=np.int32)
+        own = sparse.csr_array(
+            (np.abs(weights[rows]).ravel(), indices[rows].flatten(), pointers), (len(pointers) - 1, n_cells)
+        )
+        own.sort_indices()  # sorted rows are merged in one pass
+        return (own + abs(mirrored[rows])) / 2
+
+    values, columns = np.empty(2 * indices.size, np.float32), np.empty(2 * indices.size, np.int32)
+    starts, blocks = np.zeros(n_cells + 1, sparse.get_index_dtype(maxval=len(values))), slices(n_cells, BLOCK_CELLS)
+    for batch in slices(len(blocks), 4 * n_threads()):
+        for rows, block in zip(blocks[batch], in_threads(merged, blocks[batch]), strict=True):
+            starts[rows.start : rows.stop + 1] = starts[rows.start] + block.indptr.astype(starts.dtype)
+            entries = slice(starts[rows.start], starts[rows.stop])
+            values[entries], columns[entries] = block.data, block.indices
+    return sparse.csr_array((values[: starts[-1]], columns[: starts[-1]], starts), (n_cells, n_cells))
 
 
 def max_similarity(weights: np.ndarray, indices: np.ndarray) -> sparse.csr_array:
     """Return the paper's S = max(|Z|, |Z'|)."""
-    own = _sorted_rows(np.abs(weights, dtype=np.float32), indices)
+    own = on_neighbors(np.abs(weights, dtype=np.float32), indices.copy())
+    own.sort_indices()
     return own.maximum(own.T.tocsr())
-
-
-def _sorted_rows(values: np.ndarray, indices: np.ndarray) -> sparse.csr_array:
-    own = on_neighbors(values, indices.copy())
-    own.sort_indices()  # sorted rows are merged in one pass
-    return own

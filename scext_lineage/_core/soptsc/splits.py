@@ -3,11 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from scext_lineage._core.geometry.groups import group_means, members
 from scext_lineage._core.geometry.weights import unit_rows
-from scext_lineage._core.soptsc.pieces import contracted
+from scext_lineage._core.soptsc.pieces import Links, contracted
 from scext_lineage._core.soptsc.shapes import gap_depth, is_gaussian
 
 CONTRAST_POWER = 3
@@ -31,14 +30,14 @@ class Joins(NamedTuple):
     """That its two sides are different clusters."""
 
 
-def joined(features: np.ndarray, graph: sparse.csr_array, degrees: np.ndarray, groups: np.ndarray) -> Joins:
+def joined(features: np.ndarray, graph: Links, degrees: np.ndarray, groups: np.ndarray) -> Joins:
     """Join the two groups with the least odds of being different clusters, again and again.
 
     The odds grow with their isolation, the inverse of the share of their similarity that is with each other, and with
     their contrast, the distance between their mean directions. Isolated groups with an empty gap between them need no
     contrast. `degrees` include similarity to cells outside `graph`.
     """
-    links, volumes = contracted(graph, groups).toarray().astype(np.float64), np.bincount(groups, degrees)
+    links, volumes = contracted(graph, groups).matrix().toarray().astype(np.float64), np.bincount(groups, degrees)
     sums = group_means(features, groups) * np.bincount(groups)[:, None].astype(np.float64)
     directions, cells, count = unit_rows(sums), members(groups), len(volumes)
 

@@ -12,7 +12,7 @@ from scext_lineage._core.geometry.neighbors import neighbors
 from scext_lineage._core.soptsc import borders
 from scext_lineage._core.soptsc.hierarchy import Hierarchy, ordered
 from scext_lineage._core.soptsc.membership import two_largest
-from scext_lineage._core.soptsc.pieces import contracted, louvain, subgraph
+from scext_lineage._core.soptsc.pieces import Links, contracted, louvain, subgraph
 from scext_lineage._core.soptsc.shapes import gap_depth
 from scext_lineage._core.soptsc.similarity import mean_similarity
 
@@ -27,17 +27,17 @@ def cloud():
 def test_pieces_are_as_modular_as_igraphs(cloud, resolution):
     graph = igraph.Graph.Weighted_Adjacency(cloud[1].toarray().tolist(), mode="undirected")
     theirs = graph.community_multilevel("weight", resolution=resolution).membership
-    ours = louvain(cloud[1], resolution, np.random.default_rng(0))
+    ours = louvain(Links.of(cloud[1]), resolution, np.random.default_rng(0))
     assert graph.modularity(ours, "weight", resolution) > graph.modularity(theirs, "weight", resolution) - 0.02
 
 
 def test_contraction_and_subgraph_follow_the_dense_matrix(cloud):
     dense, groups = cloud[1].toarray(), np.arange(600, dtype=np.int32) % 6
     np.testing.assert_allclose(
-        contracted(cloud[1], groups).toarray(), np.eye(6)[groups].T @ dense @ np.eye(6)[groups], 1e-5
+        contracted(Links.of(cloud[1]), groups).matrix().toarray(), np.eye(6)[groups].T @ dense @ np.eye(6)[groups], 1e-5
     )
-    found = subgraph(cloud[1], np.flatnonzero(groups == 2), groups, np.arange(600, dtype=np.int32) // 6)
-    np.testing.assert_array_equal(found.toarray(), dense[2::6, 2::6])
+    found = subgraph(Links.of(cloud[1]), np.flatnonzero(groups == 2), groups, np.arange(600, dtype=np.int32) // 6)
+    np.testing.assert_array_equal(found.matrix().toarray(), dense[2::6, 2::6])
 
 
 def test_a_step_of_settling_follows_the_dense_formula(cloud, monkeypatch):
@@ -46,7 +46,7 @@ def test_a_step_of_settling_follows_the_dense_formula(cloud, monkeypatch):
     _, slopes, intercepts = borders.discriminants(points, start)
     votes = graph @ np.eye(3)[start] + borders.OPENING * np.eye(3)[start]
     expected = (points @ slopes.T + intercepts + np.log(votes + 1e-300)).argmax(axis=1)
-    np.testing.assert_array_equal(borders.settled(points, graph, start), expected)
+    np.testing.assert_array_equal(borders.settled(points, Links.of(graph), start), expected)
 
 
 def test_a_gap_is_deep_only_between_separate_groups(cloud):
