@@ -64,7 +64,9 @@ def fate_probabilities(fit: Fit, time: np.ndarray, node_cells: np.ndarray, seed:
 
     if drift is None:  # a directed graph knows better than a steady flow
         fates = _balanced(fates, time)
-    on_tree = np.concatenate([anchors, np.flatnonzero(~on_way), *named.values()])
+    on_tree = np.concatenate(
+        [_around_nodes(sample, anchors[fit.places.node[cells]]), anchors, np.flatnonzero(~on_way), *named.values()]
+    )
     retreat = dijkstra(retreats.T, indices=np.unique(on_tree), min_only=True)
     reached = 0.5 ** ((retreat / RETREAT_STEPS) ** 4)[:, None]
     return _for_all_cells(sample, fit.coordinates, (reached * fates + (1 - reached) / n_ends).astype(np.float32))
@@ -93,12 +95,20 @@ def _balanced(fates: np.ndarray, time: np.ndarray) -> np.ndarray:
     return found
 
 
+def _around_nodes(sample: Sample, anchor: np.ndarray) -> np.ndarray:
+    """Return the half of the sampled cells whose neighbourhoods lie nearest to that of their node's `anchor`."""
+    centres = sample.points[sample.near[:, : sample.n_closest]].mean(axis=1)
+    offsets = np.square(centres - centres[anchor]).sum(axis=1)
+    strays = sample.across_gap(sample.near, sample.distances)[:, : sample.n_closest].any(axis=1)
+    return np.flatnonzero((offsets <= np.median(offsets)) & ~strays)
+
+
 def _typical_step(sample: Sample, time: np.ndarray) -> float:
     return float(np.median(np.sqrt(np.square(time[:, None] - time[sample.near]).mean(axis=1)))) + TINY
 
 
 def _retreats(sample: Sample, time: np.ndarray) -> sparse.csr_array:
-    """Return the steps to the closest cells that cross no gap, each with how far back in time it goes, counted in typical steps."""
+    """Return the steps to the closest cells that cross no gap, with how many typical steps back in time they go."""
     changes = time[:, None] - time[sample.near]
     typical = _typical_step(sample, time)
     source, rank = np.nonzero(~sample.across_gap(sample.near, sample.distances)[:, : sample.n_closest])
