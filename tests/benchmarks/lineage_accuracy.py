@@ -12,6 +12,8 @@ import scext_lineage as sl
 
 board = scoreboard()
 SEEDS = range(5)
+FLAVORS = ("default", "paper")
+MOST_CELLS_AS_IN_PAPER = 500
 
 
 @cache
@@ -108,16 +110,21 @@ def with_times():
     return pd.DataFrame(rows).T.groupby(level=0).mean()
 
 
+def score(section, adata, flavor):
+    sl.tl.soptsc_cluster(adata, flavor=flavor)
+    if section == "lineage":
+        return edge_f1(adata, flavor=flavor)
+    return tau(adata, root=adata.obs_names[board.root_cell(adata)], flavor=flavor)
+
+
 def paper():
-    """The paper's procedure, on the paper's similarity."""
-    taus, scores = [], []
-    for name, adata in board.cases("pseudotime", DATA, 0):
-        sl.tl.soptsc_cluster(adata, flavor="paper")
-        taus.append((name, {"tau": tau(adata, root=adata.obs_names[board.root_cell(adata)], flavor="paper")}))
-    for name, adata in board.cases("lineage", DATA, 0):
-        sl.tl.soptsc_cluster(adata, flavor="paper")
-        scores.append((name, {"edge F1": edge_f1(adata, flavor="paper")}))
-    return pd.concat([table(taus), table(scores)], axis=1)
+    """The paper's procedure on the paper's similarity, beside the default, on the smaller sets."""
+    rows = {"pseudotime": [], "lineage": []}
+    for section, found in rows.items():
+        for name, adata in board.cases(section, DATA, 0):
+            if adata.n_obs <= MOST_CELLS_AS_IN_PAPER:
+                found.append((name, {f"{section}, {flavor}": score(section, adata, flavor) for flavor in FLAVORS}))
+    return pd.concat(map(table, rows.values()), axis=1)
 
 
 if __name__ == "__main__":

@@ -222,9 +222,9 @@ def test_guo_has_two_forks_and_three_final_types(real_data):
     assert sorted(commonest_labels(adata)[groups.query("kind == 'end'")["group"]]) == ["64 EPI", "64 PE", "64 TE"]
     assert (groups["kind"] == "fork").sum() == 2
     sl.tl.soptsc_lineage(adata, groupby="label", root=("label", "1"))
-    # No cells lie on the way to the inner cell mass, so without times its parent is rightly in doubt.
+    # Hardly any cells lie on the way to the inner cell mass, so without times its parent is rightly in doubt.
     assert {target for _, target in edge_set(adata) - true_edges(adata)} <= {"32 ICM"}
-    assert sl.get.lineage(adata).set_index("target").loc["32 ICM", "bridge"]
+    assert sl.get.lineage(adata).set_index("target").loc["32 ICM", "support"] <= 0.8
     sl.tl.soptsc_lineage(adata, groupby="label", time_key="time")
     assert edge_set(adata) == true_edges(adata)
 
@@ -282,9 +282,9 @@ def test_supported_edges_come_back_at_other_seeds():
     for seed in range(5):
         sl.tl.soptsc_lineage(adata, groupby="group", root="cell0", random_state=seed)
         found.append(sl.get.lineage(adata))
-    edges = pd.concat(found).groupby(["source", "target"])["support"].agg(["max", "count"])
-    assert (edges["count"] < 5).any()
-    assert edges.query("max > 0.8")["count"].min() >= 4
+    edges = pd.concat(found, ignore_index=True)
+    again = (edges.groupby(["source", "target"])["support"].transform("size") - 1) / 4
+    assert again[edges["support"] > 0.8].mean() > 0.95 > again[edges["support"] <= 0.8].mean()
 
 
 def test_papers_lineage_counts_hops_from_the_cell_that_agrees_with_the_spanning_tree():
