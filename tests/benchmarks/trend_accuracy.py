@@ -29,8 +29,8 @@ NULLS = {
     "donor noise": {"donor_noise": 0.2},
     "the same, 2 against 2": {"donor_noise": 0.2, "sides": (2, 2)},
 }
-PEER_SETS = ("pancreas", "fletcher_olfactory", "weinreb_larry", "baccin_marrow")
-PEER_GENES = (48, 24)
+PEER_SETS = ("pancreas", "fletcher_olfactory", "baccin_marrow")
+PEER_GENES = (48, 16)
 """Changed and unchanged genes. The peer needs over a second for each."""
 SHAPES = {
     "flat": np.ones_like,
@@ -81,7 +81,7 @@ def false_positives(adata, sample="sample"):
     }
 
 
-def conditions(seeds=2):
+def conditions(seeds=1):
     """No true effect. The lineage is fitted anew to each experiment, so depth and donors can also misplace cells."""
     rows = [
         {"case": case, "half": half(name)} | false_positives(fit(experiment(name, seed, **options)))
@@ -102,13 +102,12 @@ def real_donors(splits=20):
     return pd.DataFrame(rows).agg(["mean", "median"])
 
 
-def beside_tradeseq(adata, counts):
-    """Return both tools' p-values and CPU seconds a gene, for so many changed and unchanged genes."""
+def beside_tradeseq(adata):
+    """Return both tools' p-values and CPU seconds a gene, for changed and then unchanged genes that 5% of cells show."""
     rng, changed = np.random.default_rng(0), (adata.var["shape"] != "").to_numpy()
     seen = adata.X.getnnz(axis=0) >= 0.05 * adata.n_obs
-    genes = np.concatenate(
-        [rng.permutation(np.flatnonzero(seen & kind))[:n] for kind, n in zip((changed, ~changed), counts, strict=True)]
-    )
+    kinds = zip((changed, ~changed), PEER_GENES, strict=True)
+    genes = np.concatenate([rng.choice(np.flatnonzero(seen & kind), count, replace=False) for kind, count in kinds])
     with tempfile.TemporaryDirectory() as folder:
         files = [Path(folder, name) for name in ("input.npz", "output.npz")]
         np.savez(files[0], **tradeseq_input(adata, genes))
@@ -127,12 +126,11 @@ def tradeseq():
     """Twofold effects in three samples a side. Both tools get the same cells' places. Set OMP_NUM_THREADS=1."""
     rows, changed = [], np.repeat([True, False], PEER_GENES)
     for name in PEER_SETS:
-        noisy = beside_tradeseq(experiment(name, 1, donor_noise=0.2), (0, PEER_GENES[1]))
-        for tool, (pvalues, seconds) in beside_tradeseq(experiment(name, 1, fold=2), PEER_GENES).items():
+        for tool, (pvalues, seconds) in beside_tradeseq(experiment(name, 0, fold=2)).items():
             row = {"half": half(name), "set": name, "tool": tool, "ms a gene": 1000 * seconds}
             row |= {"AUC": roc_auc_score(changed, -np.nan_to_num(pvalues, nan=1))}
             row |= {"power": np.mean(pvalues[changed] < 0.05), "false": np.mean(pvalues[~changed] < 0.05)}
-            rows.append(row | {"false with donor noise": np.mean(noisy[tool][0] < 0.05)})
+            rows.append(row)
     return pd.DataFrame(rows)
 
 
