@@ -43,6 +43,12 @@ def untransformed(adata: AnnData, source: Expression, values: np.ndarray) -> np.
     return np.expm1(values * np.log(adata.uns.get("log1p", {}).get("base") or np.e))
 
 
+def untransformed_block(adata: AnnData, source: Expression, block: Any) -> sparse.csr_array:
+    """Undo the logarithm, whose mean falls with sequencing depth. The mean of normalised counts does not."""
+    block = sparse.csr_array(block)
+    return sparse.csr_array((untransformed(adata, source, block.data), block.indices, block.indptr), block.shape)
+
+
 def normalised_counts(
     adata: AnnData, source: Expression | None, columns: np.ndarray | None, kept: np.ndarray | None
 ) -> Counts | None:
@@ -52,7 +58,8 @@ def normalised_counts(
 
     def blocks(cells: np.ndarray) -> Iterator[Any]:
         for part in slices(len(cells), CELLS_READ_AT_ONCE):
-            block = sparse.csr_array(source.rows(cells[part] if kept is None else kept[cells[part]], columns))
-            yield sparse.csr_array((untransformed(adata, source, block.data), block.indices, block.indptr), block.shape)
+            yield untransformed_block(
+                adata, source, source.rows(cells[part] if kept is None else kept[cells[part]], columns)
+            )
 
     return lambda cells: (blocks(cells), len(source.genes if columns is None else columns))

@@ -1,16 +1,12 @@
 """Genes whose trend differs between conditions."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy import sparse
 
 from scext_lineage._anndata import routes
-from scext_lineage._anndata.expression import Expression, expression, gene_mask
-from scext_lineage._anndata.matrix import Block
-from scext_lineage._anndata.normalised import LARGEST_PANEL, require_normalised, untransformed
+from scext_lineage._anndata.expression import expression, gene_mask
+from scext_lineage._anndata.normalised import LARGEST_PANEL, require_normalised, untransformed_block
 from scext_lineage._anndata.running import running
 from scext_lineage._anndata.samples import Contrast, read_design
 from scext_lineage._anndata.trajectory import Trajectory, read_trajectory
@@ -102,7 +98,7 @@ def condition_genes(
     stage_of_bin = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
     with running(adata):
         # All genes are read: the others give the samples' size factors, and steady the variances of those tested.
-        blocks = _linear_blocks(adata, source) if relative else (block for _, block in source.chunks())
+        blocks = (untransformed_block(adata, source, block) if relative else block for _, block in source.chunks())
         bulk = pseudobulk(blocks, len(source.genes), bins, stage_of_bin, design.codes, counted=relative)
     tables = []
     for contrast in design.contrasts:
@@ -118,13 +114,6 @@ def condition_genes(
         table = table if columns is None else table.iloc[columns]
         tables.append(table.assign(qvalue=adjust(table["pvalue"].to_numpy())))
     return ranked(tables, "pvalue", ascending=True)
-
-
-def _linear_blocks(adata: AnnData, source: Expression) -> Iterator[Block]:
-    """Undo the logarithm, whose mean falls with sequencing depth. The mean of normalised counts does not."""
-    for _, block in source.chunks():
-        block = sparse.csr_array(block)
-        yield sparse.csr_array((untransformed(adata, source, block.data), block.indices, block.indptr), block.shape)
 
 
 def _model(contrast: Contrast) -> Model:

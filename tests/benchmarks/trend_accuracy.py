@@ -103,7 +103,7 @@ def real_donors(splits=20):
 
 
 def beside_tradeseq(adata):
-    """Return both tools' p-values and CPU seconds a gene, for changed and then unchanged genes that 5% of cells show."""
+    """Return each tool's p-values and CPU seconds a gene, for changed and unchanged genes that 5% of cells show."""
     rng, changed = np.random.default_rng(0), (adata.var["shape"] != "").to_numpy()
     seen = adata.X.getnnz(axis=0) >= 0.05 * adata.n_obs
     kinds = zip((changed, ~changed), PEER_GENES, strict=True)
