@@ -79,7 +79,7 @@ def _partners(
     table: pd.DataFrame, layout: Sequence[str], genes: Container[str], folders: Sequence[Path]
 ) -> Sequence[Iterable[str]]:
     if layout in cellchat.LAYOUTS:
-        return cellchat.partners(table)
+        return cellchat.partners(table, genes)
     if layout in cellphonedb.LAYOUTS:
         return cellphonedb.partners(table, genes, folders)
     if layout == NUMBERED_SUBUNITS:

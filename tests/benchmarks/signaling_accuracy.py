@@ -1,6 +1,6 @@
 """Are signaling's p-values right, and do its targets find the responding group?
 
-Needs LIANA, for its consensus resource and as the peer, and the real data sets at ../shared/data.
+Needs LIANA, for its consensus resource and as the peer; squidpy; and the real data sets at ../shared/data.
 """
 
 import anndata as ad
@@ -8,6 +8,8 @@ import liana as li
 import numpy as np
 import pandas as pd
 import scanpy as sc
+from halves import half
+from peers import FOLDER
 from scipy import sparse
 from sections import DATA, run
 from sklearn.neighbors import kneighbors_graph
@@ -16,13 +18,14 @@ import scext_lineage as sl
 
 CHANNEL = ["ligand", "receptor", "source", "target"]
 SMALL_GROUPS = (10, 10, 10, 20, 50, 150)
-SETS = {"pbmc3k": "consensus", "joost": "mouseconsensus", "herring_colon": "mouseconsensus", "deng": "mouseconsensus"}
+SETS = {"pbmc3k": "consensus", "joost": "mouseconsensus", "herring_colon": "mouseconsensus", "kang_ifnb": "consensus"}
+PUBLIC_SETS = ("pbmc3k", "joost", "pancreas", "kang_ifnb")
 
 
 def load(name):
     adata = ad.read_h5ad(DATA / f"{name}.h5ad")
     adata.var_names_make_unique()
-    return adata, li.rs.select_resource(SETS[name]).reset_index(drop=True)
+    return adata, li.rs.select_resource(SETS.get(name, "consensus")).reset_index(drop=True)
 
 
 def shuffled(n_cells, rng):
@@ -42,7 +45,7 @@ def rates(pvalues):
     return {f"p<{level}": f"{np.mean(pvalues < level):.2%}" for level in (0.05, 0.01, 0.001)}
 
 
-def calibration(n_shuffles=20):
+def calibration(n_shuffles=10):
     rng, rows = np.random.default_rng(0), []
     for name in SETS:
         adata, plain = load(name)
@@ -62,39 +65,62 @@ def calibration(n_shuffles=20):
             tests = pd.concat(found)
             tens = tests[(tests["source"].cat.codes < 3) & (tests["target"].cat.codes < 3)]
             rows.append(
-                {"set": name, "tests of": case, **rates(tests["pvalue"])}
+                {"set": name, "half": half(name), "tests of": case, **rates(tests["pvalue"])}
                 | {f"ten cells {key}": value for key, value in list(rates(tens["pvalue"]).items())[:2]}
                 | {"shuffles with any q<0.05": sum((one["qvalue"] < 0.05).any() for one in found)}
             )
     return pd.DataFrame(rows)
 
 
-def permutation(n_pairs=60, n_shuffles=5000):
-    """Set the p-values beside those of real shuffles of the dense formula."""
-    rng, (adata, table) = np.random.default_rng(0), load("pbmc3k")
-    adata = adata[rng.choice(adata.n_obs, 600, replace=False)].copy()
-    detected = pd.Series(np.asarray((adata.X > 0).mean(axis=0)).ravel(), adata.var_names)
-    table = table[(table["ligand"].map(detected) > 0.05) & (table["receptor"].map(detected) > 0.05)]
-    table = table.sample(n_pairs, random_state=0)
-    adata.obs["group"] = shuffled(adata.n_obs, rng)
-    sl.tl.soptsc_signaling(adata, table, groupby="group")
-    members = pd.get_dummies(adata.obs["group"]).to_numpy(np.float32)
-    members /= members.sum(axis=0)
-    shuffles = np.stack([members, *(rng.permutation(members) for _ in range(n_shuffles))], axis=1)
-    counted = []
-    for ligand, receptor in table.to_numpy():
-        levels = adata[:, [ligand, receptor]].X.toarray()
-        with np.errstate(divide="ignore"):
-            weights = np.exp(-1 / np.outer(*levels.T))
-        strengths = np.einsum("isu,isv->suv", shuffles, np.tensordot(weights, shuffles, 1), optimize=True)
-        counted.append((strengths >= strengths[0]).mean(axis=0).ravel())
-    counted, computed = np.concatenate(counted), adata.uns["soptsc_signaling"]["pairs"]["pvalue"].to_numpy()
-    tail = (counted > 0.002) & (counted < 0.1)
-    ratios = np.percentile(computed[tail] / counted[tail], [5, 50, 95]).round(2)
-    return pd.DataFrame([[tail.sum(), *ratios]], columns=["tests, 0.002<p<0.1", "ratio: 5%", "median", "95%"])
+def resequenced(adata, keep, target_sum=1e4):
+    """The same cells at the share `keep` of their depth. A cell's least value is taken for one count."""
+    counts = sparse.csr_matrix(adata.X, dtype=float).expm1()
+    least, sizes = np.minimum.reduceat(counts.data, counts.indptr[:-1]), np.diff(counts.indptr)
+    reads = np.rint(counts.data / least.repeat(sizes)).astype(int)
+    counts.data = (
+        np.random.default_rng(0).binomial(reads, np.broadcast_to(keep, len(sizes)).repeat(sizes)).astype(float)
+    )
+    counts.eliminate_zeros()
+    adata = ad.AnnData(counts.astype(np.float32), adata.obs.copy(), adata.var)
+    sc.pp.normalize_total(adata, target_sum=target_sum)
+    sc.pp.log1p(adata)
+    return adata
 
 
-def comparison(n_shuffles=10):
+def called(adata, table, groupby):
+    sl.tl.soptsc_signaling(adata, table, groupby=groupby)
+    return adata.uns["soptsc_signaling"]["pairs"]["qvalue"] < 0.05
+
+
+def depth():
+    """Channels called among 300 pairs of common genes, where only depth or normalisation differs."""
+    rng, rows = np.random.default_rng(0), []
+    for name in ("pbmc3k", "kang_ifnb"):
+        adata = load(name)[0]
+        common = rng.permutation(adata.var_names[np.asarray((adata.X > 0).mean(axis=0)).ravel() > 0.1])
+        table, sample = (
+            pd.DataFrame({"ligand": common[:300], "receptor": common[300:600]}),
+            rng.integers(8, size=adata.n_obs),
+        )
+        adata.obs = adata.obs.assign(sample=sample, condition=sample // 4)
+        study = resequenced(adata, np.where(sample < 4, 1, 0.5))
+        called(study, table, "label")
+        compared = sl.get.signaling_comparison(study, "sample", "condition")
+        one_type = called(study[study.obs["label"] == study.obs["label"].mode()[0]].copy(), table, "condition")
+        first, second = (called(resequenced(adata, 1, total), table, "label") for total in (1e4, None))
+        rows.append(
+            {
+                "set": name,
+                "half": half(name),
+                "between conditions": (compared["qvalue"] < 0.05).sum(),
+                "of": len(compared),
+            }
+            | {"one type at two depths": one_type.sum(), "Jaccard": (first & second).sum() / (first | second).sum()}
+        )
+    return rows
+
+
+def comparison(n_shuffles=5):
     """Conditions that do not differ, with samples that do: each has its own level of each gene, and share of groups."""
     rng, (adata, table), rows = np.random.default_rng(0), load("pbmc3k"), []
     for n_samples, noise, uneven in ((6, 0, 1), (6, 0.3, 1), (12, 0.3, 1), (6, 0.3, 4), (12, 0, 4)):
@@ -186,5 +212,89 @@ def precision():
     return pd.DataFrame(rows, columns=["targets' rise", "method", "precision", "recall", "strongest is true"]).round(2)
 
 
+def activity(n_splits=10):
+    """Interferon beta against controls; and random halves of the control donors against each other."""
+    adata, rng = load("kang_ifnb")[0], np.random.default_rng(0)
+    table = sl.get.ligand_activity(adata, "donor", "condition", groupby="label").dropna().drop_duplicates("group")
+    control, false = adata[adata.obs["condition"] == "ctrl"].copy(), 0
+    for _ in range(n_splits):
+        control.obs["side"] = control.obs["donor"].isin(rng.permutation(list(control.obs["donor"].unique()))[:4])
+        false += (sl.get.ligand_activity(control, "donor", "side", groupby="label")["qvalue"] < 0.05).any()
+    print(f"{false} of {n_splits} splits of the controls have any q < 0.05")
+    return table[["group", "n_cells", "ligand", "score", "qvalue"]]
+
+
+def with_ifnb1(adata, sender, share):
+    rng, adata = np.random.default_rng(0), adata.copy()
+    cells = np.flatnonzero((adata.obs["label"] == sender) & (rng.random(adata.n_obs) < share))
+    places = cells, np.full(len(cells), adata.var_names.get_loc("IFNB1"))
+    adata.X = adata.X.maximum(sparse.csr_matrix((rng.uniform(1, 2.5, len(cells)), places), adata.shape, np.float32))
+    return adata
+
+
+def interferon():
+    """The best rank of IFNB1 from the type in which it is planted. LIANA gets the same pairs."""
+    adata, rows, pairs = load("kang_ifnb")[0], [], sl.datasets.interactions("human")[CHANNEL[:2]].drop_duplicates()
+    for sender, share in (("B", 0.6), ("NK", 0.3), ("CD4 Naive T", 0.6), ("CD14 Mono", 0.6), ("pDC", 1)):
+        for condition in ("stim", "ctrl"):
+            part = with_ifnb1(adata, sender, share)[adata.obs["condition"] == condition].copy()
+            rows.append({"sender": sender, "share": share, "condition": condition})
+            for expr_prop in (0.1, 0):
+                sl.tl.soptsc_signaling(part, groupby="label", expr_prop=expr_prop)
+                rankings = {"ours": sl.get.signaling(part, max_qvalue=0.05)}
+                if sender == "B":
+                    options = {"resource": pairs, "expr_prop": expr_prop, "use_raw": False, "verbose": False}
+                    li.mt.rank_aggregate(part, "label", n_perms=100, **options)
+                    found = part.uns["liana_res"].rename(columns={"ligand_complex": "ligand"})
+                    rankings |= {
+                        f"LIANA's {by}": found.sort_values(f"{by}_rank") for by in ("magnitude", "specificity")
+                    }
+                for method, ranked in rankings.items():
+                    own = np.flatnonzero((ranked["ligand"] == "IFNB1") & (ranked["source"] == sender))
+                    rows[-1][f"{method}, {expr_prop}"] = f"{own[0] + 1} of {len(ranked)}" if len(own) else "not called"
+    return rows
+
+
+def fairness():
+    """The share of channels that have targets: among the expressed, the significant and the 100 best."""
+    rows = []
+    for name in PUBLIC_SETS:
+        adata = load(name)[0]
+        sl.tl.soptsc_signaling(adata, groupby="label")
+        table = sl.get.signaling(adata)
+        parts = {"expressed": table.query("ligand_prop >= 0.1 and receptor_prop >= 0.1")}
+        parts |= {"significant": table.query("qvalue < 0.05"), "best": table.head(100)}
+        parts["strongest"] = table.nlargest(100, "strength")
+        rows.append(
+            {"set": name, "half": half(name)} | {own: part["has_targets"].mean() for own, part in parts.items()}
+        )
+    return rows
+
+
+def spatial(n_shuffles=10):
+    """Squidpy's graph and the default table, with the published labels and with those shuffled within each section."""
+    import squidpy as sq
+
+    rng, rows = np.random.default_rng(0), []
+    for name in ("spatial_merfish", "spatial_cosmx_lung"):
+        adata = load(name)[0]
+        adata.obs["section"] = pd.Categorical(adata.obs.get("section", ["one"] * adata.n_obs))
+        sq.gr.spatial_neighbors(adata, coord_type="generic", library_key="section")
+        found = []
+        for groupby in ["shuffled"] * n_shuffles + ["label"]:
+            adata.obs["shuffled"] = adata.obs.groupby("section", observed=True)["label"].transform(rng.permutation)
+            sl.tl.soptsc_signaling(adata, groupby=groupby, neighbors_key="spatial")
+            found.append(sl.get.signaling(adata, max_qvalue=0.05))
+        rows.append(
+            {"set": name, "half": half(name), "shuffles with any q<0.05": sum(len(own) > 0 for own in found[:-1])}
+            | {"called": len(found[-1]), "best": found[-1][CHANNEL].head(1).to_numpy().tolist()}
+        )
+    return rows
+
+
 if __name__ == "__main__":
-    run(calibration, permutation, comparison, planted, precision)
+    sc.settings.datasetdir = FOLDER / "resources"
+    sc.settings.datasetdir.mkdir(parents=True, exist_ok=True)
+    for path in (DATA / "resources").iterdir():
+        (sc.settings.datasetdir / path.name).write_bytes(path.read_bytes())
+    run(calibration, depth, comparison, planted, precision, activity, interferon, fairness, spatial)

@@ -1,6 +1,7 @@
 """What the signaling and cluster plots draw."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.colors import to_hex
 from matplotlib.patches import Wedge
@@ -67,3 +68,25 @@ def test_cluster_plots_draw_their_getters_tables(analysed):
     np.testing.assert_array_equal(image.get_array(), sl.get.similarity(analysed))
     lines = {line.get_label(): line.get_ydata() for line in sl.pl.cluster_spectrum(analysed, show=False).lines}
     np.testing.assert_array_equal(lines["similarity matrix"][:10], analysed.uns["soptsc"]["eigenvalues"][:10])
+
+
+def test_of_many_pairs_the_specific_ones_are_drawn(small):
+    common = pd.DataFrame({"ligand": small.var_names[:90], "receptor": small.var_names[90:180]})
+    sl.tl.soptsc_signaling(small, pd.concat([PAIRS, common.assign(pathway=np.arange(90) // 3)]), groupby="cell_type")
+    best = sl.get.signaling(small).loc[0]
+    chord = sl.pl.chord(small, show=False)
+    assert len(chord.collections[0].get_paths()) <= 20
+    assert best["pathway"] in [text.get_text() for text in chord.get_legend().get_texts()]
+    heatmap, scores = sl.pl.signaling_heatmap(small, show=False), sl.get.signaling(small, max_qvalue=0.05)["score"]
+    assert heatmap.images[0].get_array().sum() == pytest.approx(scores.sum())
+    assert not len(heatmap.collections[0].get_offsets())
+    assert sl.pl.signaling_dotplot(small, show=False).collections[0].get_array().max() == best["score"]
+    assert len(sl.pl.signaling_embedding(small, "pca", show=False)) == 6
+
+
+def test_roles_put_senders_left_and_receivers_right(analysed):
+    ax = sl.pl.signaling_roles(analysed, pathway="Wnt", show=False)
+    groups = [label.get_text() for label in ax.get_xticklabels()]
+    for dots, group, sign in zip(ax.collections, ("Gamma", "Stem"), (-1, 1), strict=True):
+        assert groups[int(dots.get_offsets()[dots.get_sizes().argmax(), 0])] == group
+        assert np.sign(dots.get_paths()[0].vertices[:, 0].mean()) == sign

@@ -4,6 +4,7 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
+import scanpy as sc
 from scipy import sparse
 from sklearn.neighbors import kneighbors_graph
 
@@ -91,3 +92,87 @@ def test_more_cells_in_one_condition_are_no_change_in_signaling(spatial):
     assert (table["pvalue"] < 0.05).mean() < 0.065
     assert (table["qvalue"] < 0.05).mean() < 0.001
     assert table["strength"].mean() == pytest.approx(table["reference_strength"].mean(), rel=0.15)
+
+
+def sequenced(depth, rng, target_sum=1e4, lift=1):
+    rates = np.random.default_rng(1).lognormal(-1, 1, 400) * lift
+    adata = ad.AnnData(rng.poisson(rates * depth[:, None]).astype(np.float32))
+    adata.var_names = [f"G{number}" for number in range(400)]
+    sc.pp.normalize_total(adata, target_sum=target_sum)
+    sc.pp.log1p(adata)
+    return adata
+
+
+def called(adata, table, **options):
+    sl.tl.soptsc_signaling(adata, table, groupby="group", **options)
+    return adata.uns["soptsc_signaling"]["pairs"]["qvalue"] < 0.05
+
+
+def test_depth_is_no_signal_but_a_shallow_type_keeps_its_own():
+    rng, group = np.random.default_rng(0), np.arange(1500) % 3
+    lift = np.where(np.outer(group == 2, np.arange(400) == 0), 20, 1)
+    adata = sequenced(np.array([1, 0.5, 0.2])[group] * rng.lognormal(0, 0.2, 1500), rng, lift=lift)
+    adata.obs["group"], table = group, random_pairs(adata.var_names[1:], 200, rng)
+    table.loc[0] = ["G0", "G1"]
+    called(adata, table)
+    assert sl.get.signaling(adata, max_qvalue=0.05)[["ligand", "source"]].drop_duplicates().to_numpy().tolist() == [
+        ["G0", "2"]
+    ]
+
+
+def test_the_normalisation_target_hardly_matters():
+    group, found = np.arange(900) % 3, []
+    lift = np.random.default_rng(2).lognormal(0, 0.5, (3, 400))[group]
+    for target_sum in (1e4, None):
+        adata = sequenced(np.ones(900), np.random.default_rng(0), target_sum, lift)
+        adata.obs["group"] = group
+        found.append(called(adata, random_pairs(adata.var_names, 200, np.random.default_rng(0))))
+    assert (found[0] & found[1]).sum() > 0.8 * (found[0] | found[1]).sum() > 50
+
+
+def test_slides_are_told_by_batch_key_or_by_the_graphs_parts():
+    rng, slide = np.random.default_rng(0), np.arange(2000) // 1000
+    adata = sequenced(np.ones(2000), rng, lift=rng.lognormal(0, 1, (2, 400))[slide])
+    adata.obs = adata.obs.assign(slide=slide, group=rng.random(2000) < np.where(slide, 0.8, 0.2))
+    adata.obsp["near"] = kneighbors_graph(rng.random((2000, 2)) + 2 * slide[:, None], 6)
+    table = random_pairs(adata.var_names, 100, rng)
+    assert called(adata, table).any()
+    assert not called(adata, table, batch_key="slide").any()
+    assert not called(adata, table, neighbors_key="near").any()
+
+
+def test_on_a_graph_the_senders_that_touch_the_receivers_count():
+    rng = np.random.default_rng(0)
+    adata, place = sparse_cells(rng, 1500).copy(), rng.random((1500, 2))
+    adata.obs["group"] = np.where(np.arange(1500) % 2, "sender", np.where(place[:, 0] < 0.3, "near", "far"))
+    adata.X = adata.X.toarray()
+    adata.X[:, 0], adata.X[:, 1] = 2.1 * ((adata.obs["group"] == "sender") & (place[:, 0] < 0.25)), 1.3
+    adata.obsp["near"] = kneighbors_graph(place, 6)
+    called(adata, pd.DataFrame({"ligand": ["G0"], "receptor": ["G1"]}), neighbors_key="near")
+    assert set(sl.get.signaling(adata, max_qvalue=0.05)["target"]) == {"sender", "near"}
+
+
+@pytest.mark.parametrize(
+    ("n_expressing", "expr_prop", "expected"), [(1, 0, 0), (12, 0.1, 0), (12, 0.05, 1), (13, 0.1, 1)]
+)
+def test_too_few_expressing_cells_make_no_channel(n_expressing, expr_prop, expected):
+    group = np.repeat(list("ABC"), [500, 370, 130])
+    values = np.column_stack([2.1 * (group == "B"), 1.7 * (np.arange(1000) >= 1000 - n_expressing)])
+    adata = ad.AnnData(values, pd.DataFrame({"group": group}, list(map(str, range(1000)))))
+    assert called(adata, pd.DataFrame({"ligand": ["0"], "receptor": ["1"]}), expr_prop=expr_prop).sum() == expected
+    row = sl.get.signaling(adata, senders="B", receivers="C").loc[0]
+    assert [row["ligand_prop"], row["receptor_prop"]] == pytest.approx([1, n_expressing / 130])
+
+
+def test_targets_that_say_nothing_leave_the_score_and_a_response_raises_it():
+    rng, group = np.random.default_rng(0), np.arange(900) % 3
+    lift = np.ones((900, 400))
+    lift[group == 0, 0], lift[group == 1, 1], lift[:, 100:130] = 10, 10, 6  # all groups respond alike
+    adata = sequenced(np.ones(900), rng, lift=lift)
+    up = ["", *(";".join(adata.var_names[start : start + 30]) for start in range(100, 400, 30))]
+    adata.obs["group"] = group
+    called(adata, pd.DataFrame({"pathway": range(11), "ligand": "G0", "receptor": "G1", "up": up}))
+    found = sl.get.signaling(adata, senders="0", receivers="1").set_index("pathway")
+    assert list(found.index[~found["has_targets"]]) == ["0"]
+    assert found["score"]["1"] > 4 * found["score"]["0"]
+    assert found["score"].median() == pytest.approx(found["score"]["0"], rel=0.15)

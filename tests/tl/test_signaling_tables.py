@@ -57,6 +57,11 @@ def test_an_ambiguous_file_gets_its_cause(small, tmp_path, content, message):
     "row",
     [
         {"ligand_complex": "Wnt4", "receptor_complex": "Fzd1_Lgr5", "ligand": "Wnt4", "receptor": "Fzd1"},
+        {"from": "Wnt4", "to": "Fzd1_Lgr5", "source": "kegg", "database": "kegg"},
+        {"Ligand 1": "Wnt4", "Ligand 2": None, "Receptor 1": "Fzd1", "Receptor 2": "Lgr5"},
+        {"ligand": "Wnt4", "receptor": "FZD_R5", "interaction_name_2": "Wnt4  - (Fzd1+Lgr5)"},
+        {"partner_a": "Wnt4", "partner_b": "Fzd1_Lgr5", "receptor_a": True, "receptor_b": False}
+        | {"directionality": "Ligand-Receptor"},
         {"source_genesymbol": "Wnt4", "target_genesymbol": "COMPLEX:Fzd1_Lgr5"},
         {"interactors": "Wnt4-Fzd1+Lgr5", "partner_a": "P22724", "partner_b": "FZD1_LGR5"},
         {"partner_a": "Fzd1_Lgr5", "partner_b": "simple:Wnt4", "receptor_a": True, "receptor_b": False},
@@ -72,3 +77,34 @@ def test_a_signed_network_equals_targets_in_the_table(small, analysed):
     network = pd.DataFrame(rows, columns=["source", "target", "weight"])
     found = scored(small, PAIRS[["pathway", "ligand", "receptor"]], targets=network)
     pd.testing.assert_frame_equal(found, analysed.uns["soptsc_signaling"]["pairs"])
+
+
+@pytest.mark.parametrize("name", ["pairs.csv.gz", "pairs.xlsx"])
+def test_gzip_and_excel_files(small, analysed, tmp_path, name):
+    path = tmp_path / name
+    if path.suffix == ".gz":
+        PAIRS.to_csv(path, index=False)
+    else:
+        with pd.ExcelWriter(path) as book:
+            pd.DataFrame(["Table S2"]).to_excel(book, sheet_name="Legend")
+            PAIRS.to_excel(book, sheet_name="Pairs", startrow=2, startcol=1, index=False)
+    pd.testing.assert_frame_equal(scored(small, path), analysed.uns["soptsc_signaling"]["pairs"])
+    path.write_text(CLEAN)
+    with pytest.raises(ValueError, match="damaged"):
+        scored(small, path)
+
+
+def test_a_column_that_looks_like_targets_is_used_or_named(small, analysed):
+    near = PAIRS.rename(columns={"up": "Up-regulated genes", "down": "targets_down"})
+    pd.testing.assert_frame_equal(scored(small, near), analysed.uns["soptsc_signaling"]["pairs"])
+    for name in ("targets", "target_genes", "induced", "downstream"):
+        with pytest.raises(ValueError, match=f"'{name}' may hold target genes"):
+            scored(small, PAIRS.rename(columns={"up": name}))
+
+
+def test_an_incomplete_row_and_an_unknown_complex_are_reported_and_cost_no_other(small, caplog):
+    table = pd.DataFrame({"partner_a": "Wnt4", "partner_b": ["Fzd1", "", "complex:integrin_a2b1_complex"]})
+    assert set(scored(small, table)["receptor"]) == {"Fzd1"}
+    assert "row 2 has no receptor" in caplog.text
+    assert "complex_input.csv" in caplog.text
+    assert list(small.uns["soptsc_signaling"]["missing_genes"]) == ["integrin a2b1 complex"]

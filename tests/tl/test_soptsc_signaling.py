@@ -201,3 +201,27 @@ def test_a_guessed_root_gives_no_direction(analysed):
     sl.tl.soptsc_lineage(analysed, groupby="cell_type")
     with pytest.raises(ValueError, match="root was guessed"):
         sl.get.signaling_lineage(analysed)
+
+
+def test_renamed_groups_are_followed_and_changed_ones_refused(analysed):
+    expected, names = sl.get.signaling(analysed), {"Gamma": "Stem", "Stem": "Gamma"}
+    analysed.obs["cell_type"] = labels = analysed.obs["cell_type"].cat.rename_categories(names)
+    found = sl.get.signaling(analysed, senders="Stem")
+    assert list(found["strength"]) == list(expected.query("source == 'Gamma'")["strength"])
+    assert set(found["source"]) == {"Stem"}
+    for changed in (labels.astype(str).replace("Alpha", "Beta"), labels.to_numpy()[::-1]):
+        analysed.obs["cell_type"] = changed
+        for function in (sl.get.signaling, sl.get.cell_signaling, sl.pl.chord):
+            with pytest.raises(ValueError, match=r"Run `sl.tl.soptsc_signaling` again"):
+                function(analysed)
+
+
+def test_too_much_for_memory_is_read_in_rounds_with_the_same_result(analysed, small, monkeypatch):
+    getters = (sl.get.signaling, sl.get.cell_signaling, sl.get.signaling_matrix, sl.get.signaling_liana)
+    expected = [getter(analysed) for getter in getters]
+    monkeypatch.setattr("scext_lineage._anndata.signal_input.MOST_VALUES", 100)
+    monkeypatch.setattr("scext_lineage.tl._soptsc_signaling.MOST_CELL_VALUES", 100)
+    sl.tl.soptsc_signaling(small, PAIRS, groupby="cell_type")
+    assert "soptsc_signaling_sent" not in small.obsm
+    for getter, table in zip(getters, expected, strict=True):
+        pd.testing.assert_frame_equal(getter(small), table)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.optimize import brentq
 
 from scext_lineage._core.geometry.groups import renumbered
 from scext_lineage._core.signaling.levels import Levels, Pair, union
-from scext_lineage._core.signaling.null import DEPTH_ELASTICITY
 from scext_lineage._core.signaling.screen import Screen
 from scext_lineage._core.signaling.significance import expressed
 from scext_lineage._core.signaling.spatial import Graph
@@ -21,7 +21,7 @@ class ByCondition:
         self.codes, self.n_groups = codes.astype(np.int32), int(codes.max()) + 1
         self.cells = [np.flatnonzero(condition == number) for number in range(condition.max() + 1)]
         depths = np.array([depth[cells].mean() for cells in self.cells])
-        self.keep = (max(depths.min(), 1) / np.maximum(depths, 1)) ** DEPTH_ELASTICITY
+        self.keep = max(depths.min(), 1) / np.maximum(depths, 1)
         self.sizes = np.array([np.bincount(codes[cells], minlength=self.n_groups) for cells in self.cells])
         self.genes = union(part for pair in pairs for part in pair[:2])
         self.shares = np.zeros((len(self.cells), len(self.genes), self.n_groups))
@@ -54,12 +54,14 @@ class ByCondition:
 
 
 def _thinned(levels: Levels, cells: np.ndarray, keep: float, rng: np.random.Generator) -> Levels:
-    """Return some cells as if sequenced to the share `keep` of their depth. A cell's least value counts as one read."""
+    """Return some cells as if sequenced until the share `keep` of their genes is seen. A least value is one read."""
     matrix = levels.matrix()[cells]
-    if keep < 1:
+    if keep < 1 and matrix.nnz:
         linear, least = np.expm1(matrix.data), np.full(len(cells), np.inf, np.float32)
         np.minimum.at(least, matrix.indices, linear)
         reads = np.rint(linear / least[matrix.indices]).astype(np.int64)
-        matrix.data = np.log1p(linear * rng.binomial(reads, keep) / (reads * keep), dtype=np.float32)
+        distinct, counts = np.unique(reads, return_counts=True)
+        depth = brentq(lambda share: counts @ (1 - (1 - share) ** distinct) - keep * len(reads), 0, 1)
+        matrix.data = np.log1p(linear * rng.binomial(reads, depth) / (reads * depth), dtype=np.float32)
         matrix.eliminate_zeros()
     return Levels.of(matrix, np.arange(len(levels.units)), len(levels.units))._replace(units=levels.units)

@@ -13,6 +13,8 @@ LEAST_CELLS = 50
 """Fewer like cells tell too little about a gene that one cell in ten has."""
 DEPTH_ELASTICITY = 1.5
 """Detected genes grow about as depth to the power 2/3, and no gene's mean level grows faster than depth."""
+ROUNDING = 1e-9
+"""A variance under this share of the mean square is rounding error."""
 TINY = 1e-30
 
 
@@ -73,4 +75,5 @@ class Null:
         if not signed:
             # A type that is alone at its depth is compared with itself. Depth can explain only so much of its genes.
             expected = np.minimum(expected, self.strata.over_batches(mean) @ self.shares[0] * self.most_lift)
-        return Enrichment(sums / self.totals, expected, variance * self.undrawn, skew / np.maximum(variance, TINY))
+        jump = skew / (variance + ROUNDING * (square @ self.shares[1]) + TINY)
+        return Enrichment(sums / self.totals, expected, variance * self.undrawn, jump)

@@ -15,7 +15,7 @@ Signature = tuple[Genes, Genes]
 """The up and the down targets."""
 
 MOST_SIGNATURES = 10_000
-RIDGE = 0.25
+RIDGE = 0.1
 """The penalty, as a share of a signature's targets: near-copies then share a response, where else noise would."""
 
 

@@ -21,10 +21,8 @@ LEAST_FOLD = 1.5
 """Among very many cells any trace of depth or batch is significant. The usual least fold change leaves those out."""
 LEAST_CELLS = 3
 """In a small group, one or two cells can pass `expr_prop`, and may be doublets."""
-CLEAR_SHORTFALL = 2.0
-"""Standard deviations by which targets must fall short of like cells' to show that a group does not respond."""
 CLEAR_RESPONSE = 3.0
-"""A response that fewer than one of several hundred random sets of genes reach."""
+"""In standard deviations: chance gives as much to fewer than one of several hundred sets of genes or cells."""
 HALVINGS = 10
 CHANNELS_PER_TASK = 1 << 17
 COMPRESSED_BEYOND = 250 * np.log(10)
@@ -138,10 +136,13 @@ def _log_pvalues(
     sent = _side(evidence.ligands, [own.ligand for own in pairs], pair, sending)
     received = _side(evidence.receptors, [own.receptor for own in pairs], pair, receiving)
     none = np.zeros((2, len(evidence.receiving.totals)))
-    change, deviation = np.array([evidence.targets.get(own[2:4], none) for own in pairs])[pair, :, receiving].T
+    targets = np.array([evidence.targets.get(own[2:4], none) for own in pairs])
+    change, deviation = targets[pair, :, receiving].T
+    some_respond = (targets[:, 0] > CLEAR_RESPONSE * targets[:, 1]).any(axis=1)[pair]
     share = evidence.sizes / evidence.sizes.sum()
     takes_part = np.minimum(sent.change, received.change) >= np.log(LEAST_PART)
-    takes_part &= responds | (change >= -CLEAR_SHORTFALL * deviation)
+    # Where the targets tell groups apart, a receiver must have at least as much of them as like cells.
+    takes_part &= responds | (change >= 0) | ~some_respond
     # The same cells supply receptor and targets, so these are taken to vary together, which errs on the safe side.
     received = _Side(received.change + change, received.deviation + deviation, received.jump)
     # A group of many cells is itself much of what it is compared with.
@@ -174,9 +175,7 @@ def _side(found: dict[int, np.ndarray], complexes: Sequence[Genes], pair: np.nda
 
 def _least_rate(first: _Side, second: _Side) -> np.ndarray:
     """Return minus the log-likelihood of the likeliest fold changes that have the observed product."""
-    # The tail includes the observed value, so half of one cell's worth is taken off the side that has more.
-    halves = [-np.log1p(-np.minimum(side.jump * np.exp(-side.change) / 2, 0.5)) for side in (first, second)]
-    total = np.maximum(first.change + second.change - np.where(first.change > second.change, *halves), 0)
+    total = first.change + second.change
     low, high = np.zeros(len(total)), total
     for _ in range(HALVINGS):
         middle = (low + high) / 2
