@@ -20,8 +20,8 @@ UNIPROT = re.compile(r"[OPQ]\d[A-Z\d]{3}\d$")
 def asked_interactions(pathways: Table | None, targets: Table | None, source: Expression) -> list[Interaction]:
     """Read the user's pairs, or else the public ones for the genes' species. `targets` replace the public targets."""
     if pathways is None:
-        pathways = public_table(organism_of(source.genes))
-        pathways = pathways if targets is None else pathways[["pathway", "ligand", "receptor"]]
+        public = public_table(organism_of(source.genes))
+        pathways = public if targets is None else public[["pathway", "ligand", "receptor"]]
     return read_interactions(pathways, targets, set(source.genes))
 
 

@@ -38,7 +38,7 @@ def read_table(table: Table, layouts: Layouts, option: str) -> pd.DataFrame:
     if repeated := sorted({name for name in header if name and header.count(name) > 1}):
         raise ValueError(f"`{option}` has several columns called {listed(repeated)}. Keep one of each.")
     texts = np.frompyfunc(_text, 1, 1)(np.asarray(cells, object).reshape(len(places), len(header)))
-    filled = (texts != "").any(axis=1)
+    filled = np.not_equal(texts, "").any(axis=1)
     if not filled.any():
         raise ValueError(f"`{option}` has a header but no rows. Check the filter or the export that made it.")
     return pd.DataFrame(texts[filled], pd.Index(places, dtype=object)[filled], header, dtype=object)

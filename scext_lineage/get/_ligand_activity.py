@@ -1,5 +1,7 @@
 """Which ligands acted, judged by their targets."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from anndata import AnnData
@@ -85,10 +87,10 @@ def ligand_activity(
     tables = []
     for contrast in design.contrasts:
         samples, n = np.r_[contrast.rows, contrast.reference_rows], len(contrast.rows)
+        test = partial(compare, paired=contrast.paired, covariates=contrast.covariates)
         for code, group in enumerate(labels.categories):
             effects, chance = responses(bulk.means[samples, code], n, model)
-            options = {"paired": contrast.paired, "covariates": contrast.covariates, "least_variance": chance}
-            found = compare(effects[:n], effects[n:], **options)._asdict()
+            found = test(effects[:n], effects[n:], least_variance=chance)._asdict()
             names = {"group": group, "condition": contrast.group, "reference": contrast.reference}
             counts = {"n_targets": model.n_targets, "n_cells": bulk.n_cells[samples, code].sum()}
             tables.append(pd.DataFrame(names | found | counts))

@@ -104,7 +104,7 @@ def channel_changes(
     effects, (levels, noise), parts = found.effects[:, target, pair], np.zeros((2, len(samples), len(pair))), []
     variances = study.noise[samples] / middle(study.receiving[samples], n_treated) ** 2
     for side, means, sets, group in ((0, study.sending, link, source), (1, study.receiving, target, target)):
-        complexes = [own[side] for own in study.pairs]
+        complexes = [own[:2][side] for own in study.pairs]
         own = _of_complexes(means[samples] / middle(means[samples], n_treated), complexes, pair, sets)
         levels += own
         noise += _of_complexes(variances, complexes, pair, group, power=2)

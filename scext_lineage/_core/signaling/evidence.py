@@ -46,7 +46,7 @@ class Evidence:
         common = set(self.genes[self.shares.max(axis=1) >= self.expr_prop].tolist())
         pairs = [pair for pair in pairs if common.issuperset(pair.ligand) and not common.isdisjoint(pair.receptor)]
         for side, null, found in ((0, self.sending, self.ligands), (1, self.receiving, self.receptors)):
-            own = union(pair[side] for pair in pairs)
+            own = union(pair[:2][side] for pair in pairs)
             parts = [own[part] for part in slices(len(own), GENES_PER_TASK)]
             found.update(zip(own, chain(*in_threads(partial(self._enrich, levels, null), parts)), strict=True))
         new = list({pair[2:4] for pair in pairs if pair.up or pair.down} - set(self.targets))

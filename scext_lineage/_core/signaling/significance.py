@@ -97,7 +97,7 @@ def expressed(
 ) -> Expressed:
     """Apply `expr_prop` to the shares of expressing cells, `genes` by groups. `responds` is pairs by groups."""
     ligand, receptor, best_subunit = (
-        of_subunits(shares, genes, [pair[side] for pair in pairs], reduce)
+        of_subunits(shares, genes, [pair[:2][side] for pair in pairs], reduce)
         for side, reduce in ((0, np.minimum), (1, np.minimum), (1, np.maximum))
     )
     enough = np.maximum(least, LEAST_CELLS / np.maximum(sizes, 1))
