@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from scext_lineage._core.ordering.direction import Clock
 
@@ -13,6 +14,8 @@ SAME_TIME = 0.1
 FORBIDDEN = 1000.0
 SKIP_WEIGHT = 20.0
 """For each stage that an edge leaps: more than expression can say for it, as clouds that lie apart say little."""
+SIBLING_WEIGHT = 2.0
+"""Outweighs a few stray cells between two groups, but not a continuum."""
 AS_NEAR = 1.2
 """Two parts of one stage are about equally far from the next. A fate that has left at a right angle is 1.4 times so."""
 
@@ -47,6 +50,14 @@ def time_cost(spans: Spans) -> np.ndarray:
     backwards = later & (spans.first[:, None] > spans.first - 0.5)
     skipped = np.maximum(spans.first - spans.last[:, None] - 1, 0)
     return FORBIDDEN * backwards + SKIP_WEIGHT * skipped
+
+
+def sibling_cost(spans: Spans, centres: np.ndarray) -> np.ndarray:
+    """Avoid a parent of the child's own stage if a group that was there before is as near: they are likely sisters."""
+    apart = cdist(centres, centres)
+    before = (spans.first[:, None] < spans.first - 0.5) & (spans.last[:, None] > spans.first - 1.5)
+    same_stage = (np.abs(spans.mean - spans.mean[:, None]) < 0.5) & ~before
+    return SIBLING_WEIGHT * (same_stage & (AS_NEAR * apart >= np.where(before, apart, np.inf).min(axis=0)))
 
 
 def without_passing_ends(parent: np.ndarray, spans: Spans, centres: np.ndarray, roots: np.ndarray) -> np.ndarray:

@@ -53,9 +53,9 @@ def infer_lineage(
     if direction.transitions is not None:
         fixed += costs.flow_cost(direction.transitions, labels)
     if spans is not None:
-        fixed += timing.time_cost(spans)
         thinned = (own[:: 1 + len(own) // MOST_AVERAGED_CELLS] for own in groups)
         centres = np.array([landmarks.balanced(own).mean(axis=0) for own in thinned])
+        fixed += timing.time_cost(spans) + timing.sibling_cost(spans, centres)
     stored_contact = None if connectivities is None else costs.contact_in(connectivities, labels)
 
     def tree_from(evidence: Evidence) -> np.ndarray:
