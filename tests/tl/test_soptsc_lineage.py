@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.stats import kendalltau
 
 import scext_lineage as sl
-from scext_lineage._core.geometry.neighbors import nearest
+from scext_lineage._core.geometry.nearest import nearest
 
 STEM = {"groupby": "cell_type", "root": ("cell_type", "Stem")}
 

@@ -2,11 +2,9 @@
 
 import numpy as np
 
-from scext_lineage._core.geometry.nearest import Neighbors, nearest, smallest_in_rows
+from scext_lineage._core.geometry.nearest import Neighbors, nearest
 from scext_lineage._core.geometry.partitioned import partition, reach_needed, search
 from scext_lineage._core.parallel import slices, stream
-
-__all__ = ["Neighbors", "nearest", "neighbors", "smallest_in_rows"]
 
 MOST_EXACT = 5000
 """Up to here comparing all pairs is as quick as choosing among them."""

@@ -7,6 +7,8 @@ from scipy import linalg, sparse
 
 from scext_lineage._core.parallel import in_threads, slices
 
+MOST_AXES = 100
+"""Twice what scanpy computes. Later axes of a few thousand cells are noise."""
 MOST_EXACT_COLUMNS = 300
 """Up to here the whole covariance matrix is cheaper than iterating."""
 EXTRA_DIRECTIONS = 30
@@ -26,6 +28,10 @@ class Axes(NamedTuple):
     directions: np.ndarray
     """Columns of the points by axes. Those along which the points do not vary are zero."""
     variances: np.ndarray
+
+    def only(self, kept: np.ndarray) -> "Axes":
+        """Return some of the axes."""
+        return Axes(self.centre, self.directions[:, kept], self.variances[kept])
 
     def project(self, points: Points, weights: np.ndarray | float = 1.0) -> np.ndarray:
         """Return float32 coordinates of any points, each axis multiplied by its weight."""

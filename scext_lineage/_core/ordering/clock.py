@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.stats import rankdata
 
-from scext_lineage._core.geometry.neighbors import nearest
+from scext_lineage._core.geometry.nearest import nearest
 from scext_lineage._core.ordering.direction import Clock
 from scext_lineage._core.ordering.landmarks import BLOCK_CELLS, Landmarks, at_most, strata_of
 from scext_lineage._core.parallel import in_threads, slices, stream

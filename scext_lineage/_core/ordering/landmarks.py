@@ -7,9 +7,9 @@ import numpy as np
 
 from scext_lineage._core.geometry.copies import with_few_copies
 from scext_lineage._core.geometry.groups import members
-from scext_lineage._core.geometry.neighbors import nearest
-from scext_lineage._core.geometry.pca import Axes, principal_axes
-from scext_lineage._core.geometry.weights import signal_share
+from scext_lineage._core.geometry.nearest import nearest
+from scext_lineage._core.geometry.pca import MOST_AXES, Axes, principal_axes
+from scext_lineage._core.geometry.weights import axis_weights, main_axes, signal_share
 from scext_lineage._core.ordering.doublets import like_doublets
 from scext_lineage._core.ordering.resampled import SHORTEST_EDGE, ResampledGraph, neighbor_count, resampled_graphs
 from scext_lineage._core.parallel import in_threads, slices, stream
@@ -18,8 +18,6 @@ MOST_LANDMARKS = 1500
 """All pairs are compared. Half as many order the cells a little worse."""
 LANDMARKS_PER_STRATUM = 15
 """Enough for a rare group's landmarks to be one another's neighbours."""
-MOST_AXES = 100
-"""Twice what scanpy computes. Later axes of so few cells are noise."""
 LOCATING_VARIANCE = 0.995
 """The axes that hold the rest, once noise is muted, do not change which landmarks are near a cell."""
 MOST_AROUND = 10
@@ -51,7 +49,7 @@ class Landmarks(NamedTuple):
     def around(self, cells: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
         """Return the cells' nearest landmarks, with weights that are even in a cloud but do not reach across a gap."""
         used = self.denoising > 0
-        axes = Axes(self.axes.centre, self.axes.directions[:, used], self.axes.variances[used])
+        axes = self.axes.only(used)
         own, queries = (axes.project(self.points[rows], self.denoising[used]) for rows in (self.cells, cells))
         found = nearest(own, queries, min(neighbor_count(len(own)) + 1, MOST_AROUND, len(own)))
         reach = 2 * found.distances[:, min(3, found.distances.shape[1] - 1), None] + SHORTEST_EDGE
@@ -83,13 +81,10 @@ def place_landmarks(points: np.ndarray, seed: int = 0, kinds: Sequence[np.ndarra
     cells = rng.permutation(with_few_copies(points, _without_far_cells(points, cells)))
     k = neighbor_count(len(cells))
     axes = principal_axes(points[cells], MOST_AXES)
-    signal, spread = signal_share(axes.project(points[cells]), min(10, 2 * k)), np.sqrt(axes.variances)
-    balance = np.sqrt(signal / np.where(spread > 0, spread, np.inf))
-    balance /= np.linalg.norm(balance * spread) or 1.0
-    denoising = signal / (np.linalg.norm(signal * spread) or 1.0)
-    held = np.square(denoising * spread)
-    by_size = np.argsort(-held)
-    denoising[by_size[1:][held[by_size].cumsum()[:-1] > LOCATING_VARIANCE]] = 0
+    signal = signal_share(axes.project(points[cells]), min(10, 2 * k))
+    balance = axis_weights(signal, axes.variances, trust=0.5, whitening=0.5)
+    denoising = axis_weights(signal, axes.variances, trust=1, whitening=0)
+    denoising *= np.isin(np.arange(len(signal)), main_axes(denoising, axes.variances, LOCATING_VARIANCE))
 
     count = int(np.clip(NODES_IN_ALL_GRAPHS // len(cells), *GRAPHS))
     balanced = axes.project(points[cells], balance)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scext_lineage._core.compiled import kernel
-from scext_lineage._core.geometry.neighbors import smallest_in_rows
+from scext_lineage._core.geometry.nearest import smallest_in_rows
 from scext_lineage._core.graph.paths import Graph
 from scext_lineage._core.graph.spanning import spanning_edges
 from scext_lineage._core.parallel import in_threads

@@ -5,17 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scext_lineage._core.geometry.pca import Axes, principal_axes
-from scext_lineage._core.geometry.weights import signal_share
+from scext_lineage._core.geometry.pca import MOST_AXES, Axes, principal_axes
+from scext_lineage._core.geometry.weights import axis_weights, main_axes, settled_share
 from scext_lineage._core.parallel import in_threads, slices
 from scext_lineage._core.pcreode.rare import rare_states
 
-MOST_AXES = 100
-"""Twice what scanpy computes. Later axes of a few thousand cells are noise."""
 WHITENING = 0.25
 """The power of its spread by which each axis is divided. The runs' views differ in it."""
-SHARE_ROUNDS = 3
-"""Neighbours are found anew once noise is muted. With many more rounds, an axis of noise confirms itself."""
 SHARE_WHITENING, MOST_SHARE_CELLS = 0.75, 2000
 HELD_VARIANCE = 0.99
 RARE_STATE_LENGTH = 1.5
@@ -45,14 +41,14 @@ def tree_space(
     axes = principal_axes(points[pool], MOST_AXES)
     if not (varies := axes.variances > 0).any():
         raise ValueError("The cells are all identical, so there is no tree to find. Check `use_rep` and the filters.")
-    axes = Axes(axes.centre, axes.directions[:, varies], axes.variances[varies])
+    axes = axes.only(varies)
     spreads = np.sqrt(axes.variances)
     whitened = axes.project(points[pool], 1 / spreads)
-    lengths = _signal(whitened, spreads) * spreads[0] * (spreads / spreads[0]) ** (1 - WHITENING)
-    by_size = np.argsort(-lengths, kind="stable")
-    used = np.sort(
-        by_size[: 1 + np.searchsorted(np.square(lengths[by_size]).cumsum(), HELD_VARIANCE * lengths @ lengths)]
-    )
+    sample = axes.project(points[pool[:MOST_SHARE_CELLS]])
+    share = settled_share(sample, axes.variances, trust=1, whitening=SHARE_WHITENING)
+    weights = axis_weights(share, axes.variances, trust=1, whitening=WHITENING)
+    lengths = weights * spreads * share[0] / weights[0]  # the first axis keeps its units
+    used = np.sort(main_axes(weights, axes.variances, HELD_VARIANCE))
     spread = np.linalg.norm(lengths[used])
 
     states, heights = rare_states(whitened, protected, search=of_many_genes)
@@ -73,13 +69,3 @@ def tree_space(
     if stages is not None:
         coordinates[:, -1] = (stages - stages[pool].mean()) * (TIME_SPREAD * spread / (stages[pool].std() or 1.0))
     return Space(coordinates, spreads[used])
-
-
-def _signal(whitened: np.ndarray, spreads: np.ndarray) -> np.ndarray:
-    sample = whitened[:MOST_SHARE_CELLS]
-    k, relative = int(np.clip(0.6 * np.sqrt(len(sample)), 5, 20)), spreads / spreads[0]
-    k, weights = min(k, max(len(sample) // 3, 1)), relative
-    for _ in range(SHARE_ROUNDS):
-        share = signal_share(sample, k, sample * weights.astype(np.float32))
-        weights = share * relative ** (1 - SHARE_WHITENING)
-    return share

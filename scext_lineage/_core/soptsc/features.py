@@ -2,17 +2,13 @@
 
 import numpy as np
 
-from scext_lineage._core.geometry.pca import principal_axes
-from scext_lineage._core.geometry.weights import signal_share, unit_rows
+from scext_lineage._core.geometry.pca import MOST_AXES, principal_axes
+from scext_lineage._core.geometry.weights import axis_weights, settled_share, unit_rows
 from scext_lineage._core.parallel import in_threads, slices
 
-MOST_AXES = 100
-"""Twice what scanpy keeps. Only wider input, such as all genes, loses its trailing principal axes."""
 MOST_FITTED = 20_000
 MOST_SAMPLED = 3000
 """Cells among which neighbours are found for the weights: few enough for an exact search."""
-WEIGHTING_ROUNDS = 3
-"""Weights and neighbours depend on each other, and have settled by then."""
 LIFT = 0.3
 """A constant column, in root mean square lengths, that keeps cells near the centre together on the unit sphere."""
 NEGLIGIBLE = 1e-5
@@ -33,17 +29,13 @@ def weighted_features(points: np.ndarray, rng: np.random.Generator) -> np.ndarra
     fitted = fitted[remoteness <= (STRAY * np.quantile(remoteness, 0.95) or np.inf)]
     axes = principal_axes(fitted, MOST_AXES)
     kept = axes.variances > NEGLIGIBLE * axes.variances[0]
-    axes = axes._replace(directions=axes.directions[:, kept], variances=axes.variances[kept])
+    axes = axes.only(kept)
     features = np.full((len(points), kept.sum() + 1), LIFT, np.float32)
     weights = np.ones(kept.sum())
     if kept.any():
-        unit = 1 / np.sqrt(axes.variances.sum())
-        sample = axes.project(fitted[:MOST_SAMPLED], unit)
-        k = min(int(np.clip(0.6 * np.sqrt(len(sample)), 5, 20)), max(1, len(sample) // 3))
-        for _ in range(WEIGHTING_ROUNDS):
-            shares = signal_share(sample, k, unit_rows(sample * weights.astype(np.float32)))
-            weights = np.sqrt(shares / (np.sqrt(axes.variances) * unit))
-        weights /= np.sqrt(weights**2 @ axes.variances)
+        sample = axes.project(fitted[:MOST_SAMPLED])
+        share = settled_share(sample, axes.variances, trust=0.5, whitening=0.5, on_sphere=True)
+        weights = axis_weights(share, axes.variances, trust=0.5, whitening=0.5)
 
     def fill(rows: slice) -> None:
         features[rows, :-1] = axes.project(points[rows], weights)

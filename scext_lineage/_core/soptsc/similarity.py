@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from scext_lineage._core.geometry.neighbors import Neighbors
+from scext_lineage._core.geometry.nearest import Neighbors
 from scext_lineage._core.parallel import in_threads, n_threads, slices
 
 SMALLEST_ISLAND = 3

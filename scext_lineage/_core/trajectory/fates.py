@@ -9,7 +9,7 @@ from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.special import entr
 
-from scext_lineage._core.geometry.neighbors import nearest
+from scext_lineage._core.geometry.nearest import nearest
 from scext_lineage._core.parallel import in_threads, slices, stream
 from scext_lineage._core.trajectory.fit import Fit
 from scext_lineage._core.trajectory.tree import Tree

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scext_lineage._core.geometry.neighbors import nearest
+from scext_lineage._core.geometry.nearest import nearest
 from scext_lineage._core.parallel import stream
 from scext_lineage._core.trajectory.fit import Fit, Loops
 from scext_lineage._core.trajectory.tree import Places, Tree

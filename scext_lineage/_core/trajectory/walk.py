@@ -6,15 +6,15 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from scext_lineage._core.geometry.neighbors import nearest
+from scext_lineage._core.geometry.nearest import nearest
 from scext_lineage._core.geometry.pca import Axes, principal_axes
-from scext_lineage._core.geometry.weights import signal_share
+from scext_lineage._core.geometry.weights import axis_weights, main_axes, signal_share
 
 MOST_AXES = 50
 KEPT_VARIANCE = 0.98
 """Of the weighted axes: the rest hardly changes which cells are neighbours, and would cost time."""
-WHITENING = 0.15
-"""The power of its variance that an axis is divided by: fates often differ in smaller components than time does."""
+WHITENING = 0.3
+"""The power of its spread that an axis is divided by: fates often differ in smaller components than time does."""
 NEIGHBORS_PER_ROOT = 0.75
 """Times the root of the sample's size: 29 of 1,500, as many as Palantir and CellRank's tutorials take."""
 FEWEST_NEIGHBORS = 8
@@ -25,7 +25,7 @@ GAP = 2.0
 TINY = 1e-12
 
 
-class Space(NamedTuple):
+class WeightedAxes(NamedTuple):
     """Principal axes, weighted by their signal."""
 
     axes: Axes
@@ -40,7 +40,7 @@ class Sample(NamedTuple):
     """Some cells, and each one's neighbours among them."""
 
     cells: np.ndarray
-    space: Space
+    space: WeightedAxes
     points: np.ndarray
     near: np.ndarray
     distances: np.ndarray
@@ -60,12 +60,10 @@ def linked_sample(coordinates: np.ndarray, cells: np.ndarray, n_branches: int = 
     k = min(NEIGHBORS_PER_ROOT * np.sqrt(len(cells)), max(len(cells) / n_branches / 2, FEWEST_NEIGHBORS))
     k = int(np.clip(k, 1, len(cells) - 1))
     axes = principal_axes(coordinates[cells], MOST_AXES)
-    variances = axes.variances / (axes.variances[0] or 1)
-    weights = signal_share(axes.project(coordinates[cells]), 1 + k // 3) / np.maximum(variances, TINY) ** WHITENING
-    ranked = np.argsort(-(weighted := weights**2 * variances), kind="stable")
-    kept = ranked[: 1 + np.searchsorted(weighted[ranked].cumsum(), KEPT_VARIANCE * weighted.sum())]
-    unit = np.sqrt(axes.variances[0]) or 1
-    space = Space(Axes(axes.centre, axes.directions[:, kept], axes.variances[kept]), weights[kept] / unit)
+    share = signal_share(axes.project(coordinates[cells]), 1 + k // 3)
+    weights = axis_weights(share, axes.variances, trust=1, whitening=WHITENING)
+    kept = main_axes(weights, axes.variances, KEPT_VARIANCE)
+    space = WeightedAxes(axes.only(kept), weights[kept])
     points = space.project(coordinates[cells])
     found = nearest(points, points, k + 1)
     return Sample(cells, space, points, found.indices[:, 1:], found.distances[:, 1:])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scext_lineage._core.geometry.neighbors import nearest
+from scext_lineage._core.geometry.nearest import nearest
 from scext_lineage._core.parallel import slices
 
 CELLS_AT_A_TIME = 1000

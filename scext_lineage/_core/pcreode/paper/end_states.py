@@ -6,7 +6,7 @@ import numpy as np
 
 from scext_lineage._core.geometry.distances import distances
 from scext_lineage._core.geometry.kmeans import Partition, kmeans, lloyd
-from scext_lineage._core.geometry.neighbors import nearest
+from scext_lineage._core.geometry.nearest import nearest
 from scext_lineage._core.parallel import slices
 
 MOST_CLUSTERS = 10

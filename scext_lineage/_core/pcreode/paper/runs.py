@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scext_lineage._core.geometry.neighbors import nearest
+from scext_lineage._core.geometry.nearest import nearest
 from scext_lineage._core.parallel import run_tasks, stream
 from scext_lineage._core.pcreode.paper.alignment import aligned, without_loose_ends
 from scext_lineage._core.pcreode.paper.closeness import closeness
