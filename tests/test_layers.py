@@ -64,9 +64,23 @@ def test_public_function_documents_its_options_and_has_an_example(function):
     text = inspect.getdoc(function)
     listed = {name for line in text.splitlines() if not line.startswith(" ") for name in line.split(", ")}
     assert {name.lstrip("*") for name in listed} >= set(inspect.signature(function).parameters)
+    assert not re.search(r"^\S.*\n\S", text.partition("Parameters\n----------\n")[2].partition("\n\n")[0], re.MULTILINE)
     assert f".{function.__name__}(" in text.partition("Examples\n")[2]
 
 
 def test_manual_lists_every_public_function():
     listed = set((Path(__file__).parents[1] / "docs" / "api.md").read_text(encoding="utf-8").split())
     assert {f"{function.__module__.split('.')[1]}.{function.__name__}" for function in PUBLIC} <= listed
+
+
+def test_each_cited_paper_is_in_the_bibliography():
+    known = re.findall(
+        r"@\w+\{(\w+),", (Path(__file__).parents[1] / "docs" / "references.bib").read_text(encoding="utf-8")
+    )
+    cited = {
+        key
+        for function in PUBLIC
+        for keys in re.findall(r":cite:\w:`(.*?)`", function.__doc__)
+        for key in keys.split(",")
+    }
+    assert {"herring2018", "wang2019"} <= {key.strip() for key in cited} <= set(known)

@@ -12,7 +12,7 @@ from scext_lineage._anndata.samples import Design
 from scext_lineage._anndata.signal_input import linear_sums
 
 
-class Pseudobulk(NamedTuple):
+class ReplicateMeans(NamedTuple):
     """Replicates by groups by genes, NaN where a replicate has too few of a group's cells; and the cells' numbers."""
 
     means: np.ndarray
@@ -23,7 +23,7 @@ class Pseudobulk(NamedTuple):
 
 def pseudobulk(
     adata: AnnData, source: Expression, genes: Sequence[str], design: Design, codes: np.ndarray, min_cells: int
-) -> Pseudobulk:
+) -> ReplicateMeans:
     """Average the cells, without the logarithm. `codes` gives each one's group, or -1."""
     shape, cells = (len(design.table), int(codes.max()) + 1), np.flatnonzero((design.codes >= 0) & (codes >= 0))
     sets = design.codes[cells] * shape[1] + codes[cells]
@@ -39,7 +39,7 @@ def pseudobulk(
     )
     # A few cells may all lack a gene, so their variance is at least that of the group in all samples.
     variance = np.maximum(within / np.maximum(degrees, 1), within.sum(axis=0) / np.maximum(degrees.sum(axis=0), 1))
-    return Pseudobulk(sums / counted, variance / counted, sizes)
+    return ReplicateMeans(sums / counted, variance / counted, sizes)
 
 
 def along_edges(
@@ -49,7 +49,7 @@ def along_edges(
     design: Design,
     cells: np.ndarray,
     contacts: sparse.csr_array,
-    bulk: Pseudobulk,
+    bulk: ReplicateMeans,
 ) -> np.ndarray:
     """Return replicates by links by genes: what the mean cell of the source offers its neighbours in the target."""
     (n_replicates, n_groups), edges = bulk.n_cells.shape, contacts.tocoo()

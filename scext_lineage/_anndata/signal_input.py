@@ -17,7 +17,7 @@ from scext_lineage._anndata.normalised import LARGEST_PANEL, untransformed
 from scext_lineage._core.geometry.groups import renumbered
 from scext_lineage._core.signaling.levels import Levels, Pair, rounds, union
 from scext_lineage._core.signaling.null import Strata
-from scext_lineage._core.signaling.spatial import Graph
+from scext_lineage._core.signaling.spatial import SpatialEdges
 from scext_lineage._resources.interactions import Interaction, genes_of
 from scext_lineage._text import messages
 
@@ -88,7 +88,7 @@ def numbered(rows: Sequence[Interaction]) -> tuple[list[str], list[str], list[Pa
     return list(genes), list(names), [Pair._make([*map(columns, row[1:]), names.get(row.pathway, -1)]) for row in rows]
 
 
-def read_graph(adata: AnnData, neighbors_key: str | None, kept: np.ndarray | None) -> Graph | None:
+def read_graph(adata: AnnData, neighbors_key: str | None, kept: np.ndarray | None) -> SpatialEdges | None:
     """Return the edges among the kept cells."""
     if neighbors_key is None:
         return None
@@ -96,7 +96,7 @@ def read_graph(adata: AnnData, neighbors_key: str | None, kept: np.ndarray | Non
     if not edges.nnz:
         raise ValueError(f"The graph {neighbors_key!r} joins none of the cells. Build it again, with a larger radius.")
     edges.sort_indices()
-    return Graph(edges.indptr.astype(np.int64), edges.indices.astype(np.int32, copy=False))
+    return SpatialEdges(edges.indptr.astype(np.int64), edges.indices.astype(np.int32, copy=False))
 
 
 def read_depth(source: Expression, kept: np.ndarray | None) -> np.ndarray:
@@ -108,7 +108,7 @@ def read_depth(source: Expression, kept: np.ndarray | None) -> np.ndarray:
 
 
 def read_strata(
-    adata: AnnData, source: Expression, kept: np.ndarray | None, batch_key: str | None, graph: Graph | None
+    adata: AnnData, source: Expression, kept: np.ndarray | None, batch_key: str | None, graph: SpatialEdges | None
 ) -> Strata:
     """Class the kept cells by batch, or else by the graph's separate parts, and by depth."""
     if batch_key is None:

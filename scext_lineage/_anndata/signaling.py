@@ -16,7 +16,7 @@ from scext_lineage._anndata.routes import as_names
 from scext_lineage._anndata.signal_input import Reader
 from scext_lineage._anndata.trajectory import Trajectory, read_trajectory
 from scext_lineage._core.signaling.levels import Levels, union
-from scext_lineage._core.signaling.spatial import Graph
+from scext_lineage._core.signaling.spatial import SpatialEdges
 from scext_lineage._resources.interactions import subunits
 from scext_lineage._text.messages import listed, suggestion
 
@@ -30,7 +30,7 @@ class Inputs(NamedTuple):
 
     cells: np.ndarray
     reader: Reader
-    graph: Graph | None
+    graph: SpatialEdges | None
     tags: np.ndarray
     checksums: np.ndarray
 

@@ -41,8 +41,10 @@ SHARED = {
     "batch_key": "Column of `obs` with batches, whose effect is fitted beside the condition's.",
     "path": "End states or branches at which the paths finish. Default: every end state.",
     "start": "Branch at which the paths begin. Default: the root.",
+    "pathway, ligand, receptor": "The pairs to average. Default: all.",
     "palette": "Colours of the categories. Default: those of scanpy's plots.",
     "cmap": "Colour map of numbers.",
+    "cmap, vmin, vmax": "Colour map of numbers, and its limits. Default: the range of the nodes' means.",
     "ncols": "Panels in a row.",
     "ax": "Axes to draw a single panel in.",
     "show": "Whether to show the figure. Default: `sc.settings.autoshow`, unless `ax` is given.",
@@ -62,4 +64,5 @@ def describe_shared(module: str) -> None:
 
 
 def _entries(names: re.Match[str]) -> str:
-    return "\n".join(f"{name}\n{indent(cleandoc(SHARED[name]), '    ')}" for name in names[0].split(", "))
+    listed = [names[0]] if names[0] in SHARED else names[0].split(", ")
+    return "\n".join(f"{name}\n{indent(cleandoc(SHARED[name]), '    ')}" for name in listed)

@@ -46,7 +46,6 @@ def simulate(
     shares
         Each branch's relative number of cells. Default: equal.
     random_state
-        Seed.
 
     Returns
     -------

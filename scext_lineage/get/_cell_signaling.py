@@ -27,7 +27,6 @@ def cell_signaling(
     adata
         Result of :func:`~scext_lineage.tl.soptsc_signaling`.
     pathway, ligand, receptor
-        The pairs to average. Default: all.
     key
 
     Returns
@@ -85,7 +84,6 @@ def signaling_trends(
     path, n_points
         As in :func:`~scext_lineage.get.gene_trends`.
     key
-        The `key_added` of the signaling tool's call.
     lineage_key
         The trajectory's prefix, such as `"pcreode"`. Default: SoptSC's lineage under `key`, or the only trajectory.
 

@@ -15,7 +15,6 @@ def density(adata: AnnData, *, key: str = "pcreode") -> pd.DataFrame:
     adata
         With a result of :func:`~scext_lineage.tl.pcreode`.
     key
-        Prefix of the stored result.
 
     Returns
     -------

@@ -29,7 +29,6 @@ def topologies(adata: AnnData, *, key: str = "pcreode") -> pd.DataFrame:
     adata
         With a result of :func:`~scext_lineage.tl.pcreode`.
     key
-        Prefix of the stored result.
 
     Returns
     -------
@@ -68,7 +67,6 @@ def scores(adata: AnnData, *, key: str = "pcreode") -> pd.DataFrame:
     adata
         With a result of :func:`~scext_lineage.tl.pcreode`.
     key
-        Prefix of the stored result.
 
     Returns
     -------

@@ -5,7 +5,7 @@ import pandas as pd
 
 from scext_lineage._anndata.signaling import Signaling
 from scext_lineage._core.signaling.matrix import cell_matrix
-from scext_lineage._core.signaling.spatial import Graph
+from scext_lineage._core.signaling.spatial import SpatialEdges
 from scext_lineage.get._cell_signaling import mean_totals
 
 
@@ -41,7 +41,12 @@ def _drawn(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndar
 
 
 def _neighboring(
-    graph: Graph, signal: np.ndarray, codes: np.ndarray, allowed: np.ndarray, n_cells: int, rng: np.random.Generator
+    graph: SpatialEdges,
+    signal: np.ndarray,
+    codes: np.ndarray,
+    allowed: np.ndarray,
+    n_cells: int,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """Draw edges, since cells drawn one by one would seldom be neighbours."""
     source, target = graph.senders(), graph.neighbors

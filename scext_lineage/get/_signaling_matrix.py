@@ -40,7 +40,6 @@ def signaling_matrix(
     adata
         Result of :func:`~scext_lineage.tl.soptsc_signaling`, with the cells and expression that it saw.
     pathway, ligand, receptor
-        The pairs to average. Default: all.
     senders, receivers
         The rows and the columns: cell names, a boolean mask, or `(obs_column, group)`. Names that are not cells'
         are taken as scored groups. Default: all analysed cells.

@@ -71,7 +71,6 @@ def chord(
     adata
         Result of :func:`~scext_lineage.tl.soptsc_signaling`.
     pathway, ligand, receptor
-        The pairs to average. Default: all.
     senders, receivers
         Draw only from these groups, and to these.
     max_qvalue

@@ -24,11 +24,8 @@ def cluster_spectrum(
     adata
         Result of :func:`~scext_lineage.tl.soptsc_cluster`.
     key
-        The tool's `key_added`.
     ax
-        Axes to draw in.
     show
-        Whether to show the figure. Default: `sc.settings.autoshow`, unless `ax` is given.
 
     Returns
     -------
@@ -80,13 +77,9 @@ def similarity(
     groupby, n_bins, key
         As in :func:`~scext_lineage.get.similarity`.
     palette
-        Colours of the groups. Default: those of scanpy's plots.
     cmap
-        Colour map of the similarity.
     ax
-        Axes to draw in.
     show
-        Whether to show the figure. Default: `sc.settings.autoshow`, unless `ax` is given.
 
     Returns
     -------

@@ -20,11 +20,8 @@ def density(
     adata
         With a result of :func:`~scext_lineage.tl.pcreode`.
     key
-        Prefix of the stored result.
     ax
-        Axes to draw on.
     show
-        Show the figure. Default: `sc.settings.autoshow`, unless `ax` is given.
 
     Returns
     -------

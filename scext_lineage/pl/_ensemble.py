@@ -27,13 +27,9 @@ def ensemble(
     adata
         With a result of :func:`~scext_lineage.tl.pcreode`.
     key
-        Prefix of the stored result.
     cmap
-        Colour map of the scores.
     ax
-        Axes to draw on.
     show
-        Show the figure. Default: `sc.settings.autoshow`, unless `ax` is given.
 
     Returns
     -------

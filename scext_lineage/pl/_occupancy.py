@@ -46,7 +46,6 @@ def branch_occupancy(
     palette
         Colours of the conditions.
     ax
-        Axes to draw in.
     show
 
     Returns

@@ -51,7 +51,6 @@ def signaling_dotplot(
     n_links
         The most columns. Each pair's best sender and receiver come first, then the next best.
     cmap
-        Colour map of the strength or score.
     ax, show
 
     Returns

@@ -35,14 +35,12 @@ def signaling_heatmap(
     adata
         Result of :func:`~scext_lineage.tl.soptsc_signaling`.
     pathway, ligand, receptor
-        The pairs to average. Default: all.
     senders, receivers
         The rows and the columns, in order. Default: all groups.
     max_qvalue
         Count only channels with a q-value up to this.
     key
     cmap
-        Colour map of the strength.
     ax, show
 
     Returns

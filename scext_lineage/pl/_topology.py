@@ -54,19 +54,13 @@ def topology(
     key
         Prefix of the stored result. Default: `"pcreode"`, or else the only tree there is.
     layer, use_raw, gene_symbols
-        Where genes are read, as in scanpy's plots.
     palette
-        Colours of categories. Default: those that scanpy's plots use.
     cmap, vmin, vmax
-        Colour map of numbers, and its limits. Default: the range of the nodes' means.
     node_size
         Factor on the nodes' diameters.
     ncols
-        Panels in a row.
     ax
-        Axes to draw one panel in.
     show
-        Whether to show the figure. Default: `sc.settings.autoshow`, unless `ax` is given.
 
     Returns
     -------

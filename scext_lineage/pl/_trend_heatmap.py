@@ -58,7 +58,6 @@ def trend_heatmap(
         Default: 30, or 12 for more than eight paths. A panel names its genes if there are at most 80.
     path, start, key, layer, use_raw, gene_symbols, cmap
     ax
-        Axes to draw one path in.
     show
 
     Returns

@@ -63,7 +63,6 @@ def gene_trends(
     ncols
         Panels in a row. Default: by their number; with `groupby`, one for each path.
     ax
-        Axes to draw one gene in.
     show
 
     Returns

@@ -26,7 +26,6 @@ def lineage_to_paga(adata: AnnData, *, key: str | None = None, copy: bool = Fals
     key
         Prefix of the stored result. Default: `"soptsc"`, or else the only tree there is.
     copy
-        Return a copy and leave `adata` as it is.
 
     Returns
     -------

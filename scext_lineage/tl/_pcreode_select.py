@@ -41,11 +41,9 @@ def pcreode_select(
     name_by
         Column of obs that names the ends. Default: as before, or else the column of `root`.
     key
-        Prefix of the stored result.
     key_added
         Store under this prefix and keep the old result. Default: replace it.
     copy
-        Return a copy and leave `adata` alone.
 
     Returns
     -------

@@ -17,7 +17,7 @@ from scext_lineage._anndata.running import running
 from scext_lineage._core.signaling.evidence import Evidence
 from scext_lineage._core.signaling.screen import Screen
 from scext_lineage._core.signaling.significance import Verdicts, pair_tests, pathway_tests
-from scext_lineage._core.signaling.spatial import Graph
+from scext_lineage._core.signaling.spatial import SpatialEdges
 from scext_lineage._resources.tables import Table
 
 MOST_GROUPS = 1000
@@ -177,7 +177,7 @@ def _tables(
     }
 
 
-def _on_edges(graph: Graph, values: np.ndarray, kept: np.ndarray | None, n_obs: int) -> sparse.csr_matrix:
+def _on_edges(graph: SpatialEdges, values: np.ndarray, kept: np.ndarray | None, n_obs: int) -> sparse.csr_matrix:
     cell = np.arange(n_obs) if kept is None else kept
     carries = values > 0
     ends = cell[graph.senders()[carries]], cell[graph.neighbors[carries]]

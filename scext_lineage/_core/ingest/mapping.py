@@ -9,7 +9,7 @@ from scext_lineage._core.geometry.groups import members, renumbered
 from scext_lineage._core.geometry.kmeans import kmeans
 from scext_lineage._core.geometry.pca import Points
 from scext_lineage._core.ingest.mixture import Mixture, adapted, split_groups
-from scext_lineage._core.ingest.novelty import Comparison, Profiles
+from scext_lineage._core.ingest.novelty import Profiles, StateMatch
 from scext_lineage._core.ingest.space import common_axes, gain
 from scext_lineage._core.ingest.states import states_of
 from scext_lineage._core.ingest.transfer import Groups, Positions
@@ -29,7 +29,7 @@ class Mapping(NamedTuple):
     origin: np.ndarray
     reference: np.ndarray
     profiles: Profiles
-    states: Comparison
+    states: StateMatch
     targets: Sequence[Target]
     mixtures: Sequence[Mixture]
 
@@ -79,7 +79,7 @@ def fit_mappings(
 
     def fitted(batch: np.ndarray, factor: np.float32) -> Mapping:
         points = batch @ (directions * factor) - origin
-        states = Comparison.of(known_states, states_of(batch * factor, points, stream(seed, 3)), directions)
+        states = StateMatch.of(known_states, states_of(batch * factor, points, stream(seed, 3)), directions)
         matched = points[np.maximum(states.novelty(points), profiles.novelty(batch)) <= 1]
         mixtures = [adapted(known, components, matched) for components in parts]
         return Mapping(directions * factor, origin, known, profiles, states, targets, mixtures)

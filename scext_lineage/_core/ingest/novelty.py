@@ -19,7 +19,7 @@ LEAST_CORRELATION, POOR_CELLS = 1 / 3, 0.05
 """A share of the correlation that all but the poorest of the reference's own cells reach: shallow platforms keep it."""
 
 
-class Comparison(NamedTuple):
+class StateMatch(NamedTuple):
     """A batch's states beside the reference's, in the common space."""
 
     centres: np.ndarray
@@ -29,7 +29,7 @@ class Comparison(NamedTuple):
     scatter: np.ndarray
 
     @classmethod
-    def of(cls, known: States, new: States, directions: np.ndarray) -> "Comparison":
+    def of(cls, known: States, new: States, directions: np.ndarray) -> "StateMatch":
         """Match the states. `directions` lead from genes to the common space."""
         found, shift = mismatch(known, new)
         squares = np.maximum(known.squares, np.median(known.squares))

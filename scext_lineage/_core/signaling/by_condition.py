@@ -9,14 +9,19 @@ from scext_lineage._core.geometry.groups import renumbered
 from scext_lineage._core.signaling.levels import Levels, Pair, union
 from scext_lineage._core.signaling.screen import Screen
 from scext_lineage._core.signaling.significance import expressed
-from scext_lineage._core.signaling.spatial import Graph
+from scext_lineage._core.signaling.spatial import SpatialEdges
 
 
 class ByCondition:
     """Each condition's strengths at the depth of the shallowest, and the shares of its groups that have each gene."""
 
     def __init__(
-        self, pairs: Sequence[Pair], codes: np.ndarray, condition: np.ndarray, depth: np.ndarray, graph: Graph | None
+        self,
+        pairs: Sequence[Pair],
+        codes: np.ndarray,
+        condition: np.ndarray,
+        depth: np.ndarray,
+        graph: SpatialEdges | None,
     ) -> None:
         self.codes, self.n_groups = codes.astype(np.int32), int(codes.max()) + 1
         self.cells = [np.flatnonzero(condition == number) for number in range(condition.max() + 1)]

@@ -11,7 +11,7 @@ from scext_lineage._core.parallel import in_threads, slices
 from scext_lineage._core.signaling.levels import Levels, Pair, union
 from scext_lineage._core.signaling.null import TINY, Enrichment, Null, Strata
 from scext_lineage._core.signaling.response import Signature, Signatures
-from scext_lineage._core.signaling.spatial import Graph
+from scext_lineage._core.signaling.spatial import SpatialEdges
 
 GENES_PER_TASK = 128
 
@@ -24,7 +24,7 @@ class Evidence:
     """
 
     def __init__(
-        self, pairs: Sequence[Pair], codes: np.ndarray, strata: Strata, graph: Graph | None, expr_prop: float
+        self, pairs: Sequence[Pair], codes: np.ndarray, strata: Strata, graph: SpatialEdges | None, expr_prop: float
     ) -> None:
         self.pairs, self.codes, self.sizes = pairs, codes.astype(np.int32), np.bincount(codes)
         self.genes = union(part for pair in pairs for part in pair[:4])

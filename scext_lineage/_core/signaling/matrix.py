@@ -7,7 +7,7 @@ import numpy as np
 from scext_lineage._core.signaling.formula import Receivers, log_weights
 from scext_lineage._core.signaling.levels import Levels, Pair
 from scext_lineage._core.signaling.screen import Screen
-from scext_lineage._core.signaling.spatial import Graph
+from scext_lineage._core.signaling.spatial import SpatialEdges
 from scext_lineage._core.signaling.totals import log_row_sums
 
 BLOCK_VALUES = 1 << 20
@@ -18,7 +18,7 @@ def cell_matrix(
     pairs: Sequence[Pair],
     rows: np.ndarray,
     columns: np.ndarray,
-    graph: Graph | None,
+    graph: SpatialEdges | None,
     *,
     shares: bool,
 ) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from scext_lineage._core.parallel import run_tasks, slices, tracked
 from scext_lineage._core.signaling.levels import Genes, Levels, Pair
-from scext_lineage._core.signaling.spatial import Graph, neighbor_totals
+from scext_lineage._core.signaling.spatial import SpatialEdges, neighbor_totals
 from scext_lineage._core.signaling.totals import Ligand
 
 USUAL_TASKS = 24
@@ -28,7 +28,7 @@ class _Batch(NamedTuple):
 class Screen:
     """Gathered from the levels of some pairs at a time. No group in `codes` may be empty."""
 
-    def __init__(self, pairs: Sequence[Pair], codes: np.ndarray, graph: Graph | None) -> None:
+    def __init__(self, pairs: Sequence[Pair], codes: np.ndarray, graph: SpatialEdges | None) -> None:
         self.pairs, self.codes, self.graph = pairs, codes.astype(np.int32), graph
         self.sizes = np.bincount(self.codes).astype(float)
         self.pathway_sizes = np.bincount([pair.pathway + 1 for pair in pairs])[1:]
@@ -70,7 +70,7 @@ def _score(
     neighbors: np.ndarray | None,
 ) -> _Batch:
     levels = Levels(values, cells, starts, units, n_cells)
-    graph = None if edge_starts is None or neighbors is None else Graph(edge_starts, neighbors)
+    graph = None if edge_starts is None or neighbors is None else SpatialEdges(edge_starts, neighbors)
     between_groups = np.zeros((2, len(pairs), len(sizes), len(sizes)))
     edge_probability = np.zeros(0 if graph is None else len(graph.neighbors))
     target_means: dict[Genes, np.ndarray] = {}

@@ -11,7 +11,7 @@ from scext_lineage._core.signaling.formula import Receivers, Senders, along_edge
 from scext_lineage._core.signaling.null import LEAST_CELLS
 
 
-class Graph(NamedTuple):
+class SpatialEdges(NamedTuple):
     """Edges from senders to receivers, in CSR form."""
 
     starts: np.ndarray
@@ -29,10 +29,10 @@ class Graph(NamedTuple):
         """Return a value for each edge as a matrix."""
         return sparse.csr_array((values, self.neighbors, self.starts), (len(self.starts) - 1,) * 2)
 
-    def among(self, cells: np.ndarray) -> "Graph":
+    def among(self, cells: np.ndarray) -> "SpatialEdges":
         """Return the graph of some cells."""
         part = self.edges(np.ones(len(self.neighbors), bool))[cells][:, cells]
-        return Graph(part.indptr.astype(np.int64), part.indices.astype(np.int32))
+        return SpatialEdges(part.indptr.astype(np.int64), part.indices.astype(np.int32))
 
     def parts(self) -> np.ndarray:
         """Return each cell's separate part, such as its slide. Those too small to compare cells within count as one."""
@@ -50,7 +50,7 @@ def neighbor_totals(
     senders: Senders,
     codes: np.ndarray,
     sizes: np.ndarray,
-    graph: Graph,
+    graph: SpatialEdges,
     edge_probability: np.ndarray,
     receivers: Receivers,
     per_cell: np.ndarray | None,

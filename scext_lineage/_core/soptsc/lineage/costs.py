@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from scext_lineage._core.geometry.groups import indicator
-from scext_lineage._core.soptsc.lineage.evidence import Evidence
+from scext_lineage._core.soptsc.lineage.evidence import GroupEvidence
 
 # These five are round numbers near a fit to known lineages; halving or doubling one changes few edges.
 LENGTH_WEIGHT = 1.0
@@ -29,7 +29,7 @@ def separation(distance: np.ndarray) -> np.ndarray:
     return apart
 
 
-def expression_cost(evidence: Evidence, roots: np.ndarray) -> np.ndarray:
+def expression_cost(evidence: GroupEvidence, roots: np.ndarray) -> np.ndarray:
     """Prefer a parent that is near, shares many neighbours with the child, comes first, and lies on its way.
 
     Without the last two, fates that resemble each other are joined to one another and not to their progenitor.

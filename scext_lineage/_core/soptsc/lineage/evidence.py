@@ -26,7 +26,7 @@ STRAY_PURITY = 0.2
 """Of the usual share of a cell's neighbours that are of its own group. Below it the label is likely wrong."""
 
 
-class Evidence(NamedTuple):
+class GroupEvidence(NamedTuple):
     """Matrices of groups by groups, which can be averaged over samples. A row is a possible parent."""
 
     distance: np.ndarray
@@ -50,7 +50,7 @@ def group_quota(sizes: np.ndarray) -> int:
 
 def sampled_evidence(
     landmarks: Landmarks, groups: list[np.ndarray], roots: np.ndarray, rng: np.random.Generator
-) -> Evidence:
+) -> GroupEvidence:
     """Measure the `groups` of cells, of which those numbered `roots` come first, on a sample of their own."""
     quota = group_quota(np.array([len(own) for own in groups]))
     drawn = [at_most(own, quota, rng) for own in groups]
@@ -64,7 +64,7 @@ def sampled_evidence(
     purity = np.mean([(labels[graph.near] == labels[:, None]).mean(axis=1) for graph in graphs], axis=0)
     settled = purity >= STRAY_PURITY * (np.bincount(labels, purity) / sizes)[labels]
 
-    total = np.zeros((len(Evidence._fields), len(groups), len(groups)), np.float32)
+    total = np.zeros((len(GroupEvidence._fields), len(groups), len(groups)), np.float32)
     for graph in graphs:
         # A cell that the graph leaves out stands at its nearest node.
         node = np.where(graph.is_node, np.arange(len(labels)), graph.near[:, 0])
@@ -74,7 +74,7 @@ def sampled_evidence(
         time = graph.smoothed(np.min([remoteness(graph.steps(), own) for own in starts], axis=0))
         pairs = labels[:, None] * len(groups) + labels[graph.near]
         links = _pair_counts(pairs[graph.mutual & settled[:, None] & settled[graph.near]], len(groups))
-        measured = Evidence(
+        measured = GroupEvidence(
             distance=_mean_distances(graph, labels, node, sources),
             contact=_pair_counts(pairs, len(groups)) / pairs.size,
             later=_chance_of_later(time, labels),
@@ -83,7 +83,7 @@ def sampled_evidence(
         )
         for summed, values in zip(total, measured, strict=True):
             summed += values / np.float32(len(graphs))
-    return Evidence(*total)
+    return GroupEvidence(*total)
 
 
 def _chance_of_later(time: np.ndarray, labels: np.ndarray) -> np.ndarray:

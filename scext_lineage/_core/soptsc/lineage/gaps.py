@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from scext_lineage._core.soptsc.lineage.evidence import Evidence
+from scext_lineage._core.soptsc.lineage.evidence import GroupEvidence
 
 DEEP_VALLEY = 0.1
 """Of the density in the sparser group: more than the usual rate of doublets would fill."""
@@ -15,7 +15,7 @@ LOOP_EDGES = 4
 """Groups that are fewer edges apart touch at any fork."""
 
 
-def touching_groups(evidence: Evidence, points: np.ndarray, groups: list[np.ndarray]) -> np.ndarray:
+def touching_groups(evidence: GroupEvidence, points: np.ndarray, groups: list[np.ndarray]) -> np.ndarray:
     """Return the share of the graphs in which each two groups touch, or 0 if their few links cross a deep valley."""
     touching = evidence.touching.copy()
     for one, other in np.argwhere(np.triu((touching >= 0.5) & (evidence.firm < 0.5), 1)):

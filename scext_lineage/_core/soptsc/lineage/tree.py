@@ -12,7 +12,7 @@ from scext_lineage._core.ordering.landmarks import place_landmarks
 from scext_lineage._core.ordering.pseudotime import initial_cell, order_from
 from scext_lineage._core.parallel import in_threads, n_threads, slices, stream, tracked
 from scext_lineage._core.soptsc.lineage import costs, gaps, timing
-from scext_lineage._core.soptsc.lineage.evidence import Evidence, sampled_evidence
+from scext_lineage._core.soptsc.lineage.evidence import GroupEvidence, sampled_evidence
 from scext_lineage._core.trajectory.fit import Fit, Loops
 from scext_lineage._core.trajectory.tree import Places, tree_of
 
@@ -58,17 +58,17 @@ def infer_lineage(
         fixed += timing.time_cost(spans) + timing.sibling_cost(spans, centres)
     stored_contact = None if connectivities is None else costs.contact_in(connectivities, labels)
 
-    def tree_from(evidence: Evidence) -> np.ndarray:
+    def tree_from(evidence: GroupEvidence) -> np.ndarray:
         if stored_contact is not None:
             evidence = evidence._replace(contact=stored_contact)
         parent = cheapest_arborescence(costs.expression_cost(evidence, roots) + fixed, int(roots[0]))
         return parent if spans is None else timing.without_passing_ends(parent, spans, centres, roots)
 
-    def resample(number: int) -> tuple[Evidence, np.ndarray]:
+    def resample(number: int) -> tuple[GroupEvidence, np.ndarray]:
         evidence = sampled_evidence(landmarks, groups, roots, stream(seed, 4, number))
         return evidence, tree_from(evidence)
 
-    mean, trees = Evidence(*np.zeros((len(Evidence._fields), *fixed.shape), np.float32)), []
+    mean, trees = GroupEvidence(*np.zeros((len(GroupEvidence._fields), *fixed.shape), np.float32)), []
     batches = slices(SAMPLES, n_threads())  # with thousands of groups, all samples' matrices would not fit at once
     for batch in tracked(batches, len(batches), "Lineage"):
         for evidence, tree in in_threads(resample, range(SAMPLES)[batch]):
