@@ -46,9 +46,10 @@ def ensemble(
         sl.pl.ensemble(adata)
     """
     matrix, table = scores(adata, key=key), topologies(adata, key=key)
-    [panel] = panels(1, ax, size=(6.0, 4.2))
+    [panel] = panels(1, ax, size=(6.6, 4.2))
     # A fixed least range keeps an ensemble that agrees from looking as varied as one that does not.
-    image = panel.imshow(matrix, cmap=cmap, vmin=0, vmax=max(1, np.quantile(matrix, 0.99)), interpolation="nearest")
+    most = max(1, np.quantile(matrix, 0.99))
+    image = panel.imshow(matrix, cmap=cmap, vmin=0, vmax=most, interpolation="nearest", aspect="auto")
     panel.figure.colorbar(image, ax=panel, shrink=0.7, label="p-Creode score")
     sizes = table["share"].to_numpy() * len(matrix)
     starts = sizes.cumsum() - sizes - 0.5

@@ -188,3 +188,10 @@ def test_fates_are_drawn_for_each_cell(adata, key):
     assert draw("fates", adata, "Beta", key=key, ax=plt.subplots()[1]).get_title() == "fate Beta"
     with pytest.raises(KeyError, match="Did you mean 'Beta'"):
         sl.pl.fates(adata, "beta", key=key)
+
+
+def test_the_names_of_the_topologies_are_whole_and_apart(adata):
+    ax = draw("ensemble", adata)
+    boxes = [label.get_window_extent() for label in ax.get_yticklabels()]
+    assert min(box.x0 for box in boxes) >= 0
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))

@@ -13,7 +13,7 @@ from scext_lineage._core.geometry.nearest import nearest
 from scext_lineage._core.parallel import in_threads, slices, stream
 from scext_lineage._core.trajectory.fit import Fit
 from scext_lineage._core.trajectory.tree import Tree
-from scext_lineage._core.trajectory.walk import TINY, Sample, linked_sample, net_drift, step_probabilities
+from scext_lineage._core.trajectory.walk import TINY, Sample, by_neighbor, linked_sample, net_drift, step_probabilities
 
 SAMPLED_CELLS = 1500
 """The walk among these is solved exactly in a few hundredths of a second."""
@@ -57,10 +57,12 @@ def fate_probabilities(fit: Fit, time: np.ndarray, node_cells: np.ndarray, seed:
     steps = (1 - to_tree) * step_probabilities(sample, time, drift)
     by_tree = fit.tree.between(node_fates(fit.tree, fit.places.node), fit.places.edge[cells], fit.places.along[cells])
     on_way, fates = arrived < 0, np.eye(n_ends, dtype=np.float32)[arrived]
-    absorbed = steps[np.ix_(on_way, ~on_way)] @ fates[~on_way] + to_tree * by_tree[on_way]
+    absorbed = steps[on_way][:, ~on_way] @ fates[~on_way] + to_tree * by_tree[on_way]
     if on_way.any():
-        system = np.eye(len(absorbed), dtype=np.float32) - steps[np.ix_(on_way, on_way)]
-        fates[on_way] = linalg.lu_solve(linalg.lu_factor(system), absorbed).clip(0)
+        system = (sparse.eye_array(len(absorbed), dtype=np.float32) - steps[on_way][:, on_way]).toarray(order="F")
+        fates[on_way] = linalg.lu_solve(linalg.lu_factor(system, overwrite_a=True, check_finite=False), absorbed).clip(
+            0
+        )
 
     if drift is None:  # a directed graph knows better than a steady flow
         fates = _balanced(fates, time)
@@ -149,9 +151,10 @@ def _for_all_cells(sample: Sample, coordinates: np.ndarray, fates: np.ndarray) -
         near, distances = nearest(sample.points, sample.space.project(coordinates[rows]), k)
         weights = np.exp(-np.square(distances / (distances[:, k // 2, None] + np.float32(TINY))).clip(max=50))
         weights *= ~sample.across_gap(near, distances) / weights.sum(axis=1, keepdims=True)
-        starts = k * np.arange(len(near) + 1)
-        shares = sparse.csr_array((weights.ravel(), near.ravel(), starts), (len(near), len(fates)))
-        mean = shares @ fates + np.maximum(1 - weights.sum(axis=1, keepdims=True), 0) / n_ends
+        mean = (
+            by_neighbor(weights, near, len(fates)) @ fates
+            + np.maximum(1 - weights.sum(axis=1, keepdims=True), 0) / n_ends
+        )
         found[rows] = mean / mean.sum(axis=1, keepdims=True)
 
     in_threads(fill, slices(len(found), BLOCK_CELLS))

@@ -69,14 +69,13 @@ def linked_sample(coordinates: np.ndarray, cells: np.ndarray, n_branches: int = 
     return Sample(cells, space, points, found.indices[:, 1:], found.distances[:, 1:])
 
 
-def step_probabilities(sample: Sample, time: np.ndarray, drift: np.ndarray | None) -> np.ndarray:
+def step_probabilities(sample: Sample, time: np.ndarray, drift: np.ndarray | None) -> sparse.csr_array:
     """Return the sample by itself: steps to near cells are likely, and more so the later these are or along `drift`."""
     size, width = len(sample.cells), np.square(sample.distances[:, sample.n_closest - 1]) + TINY
-    steps = np.zeros((size, size), np.float32)
     closeness = np.exp(-np.minimum(2 * np.square(sample.distances) / (width[:, None] + width[sample.near]), 20))
-    np.put_along_axis(steps, sample.near, closeness, axis=1)
-    steps += steps.T
-    source, target = np.nonzero(steps)
+    steps = by_neighbor(closeness, sample.near, size)
+    steps = sparse.csr_array(steps + steps.T)
+    source, target = np.repeat(np.arange(size), np.diff(steps.indptr)), steps.indices
 
     def in_typical_steps(progress: np.ndarray) -> np.ndarray:
         return progress / (np.sqrt(np.bincount(source, progress**2) / np.bincount(source)) + TINY)[source]
@@ -84,8 +83,15 @@ def step_probabilities(sample: Sample, time: np.ndarray, drift: np.ndarray | Non
     forward = in_typical_steps(time[target] - time[source])
     if drift is not None:
         forward += in_typical_steps(np.einsum("ij,ij->i", sample.points[target] - sample.points[source], drift[source]))
-    steps[source, target] *= expit(FORWARD_BIAS * forward)
-    return steps / steps.sum(axis=1, keepdims=True)
+    steps.data *= expit(FORWARD_BIAS * forward)
+    steps.data /= np.bincount(source, steps.data)[source]
+    return steps
+
+
+def by_neighbor(values: np.ndarray, near: np.ndarray, n_sampled: int) -> sparse.csr_array:
+    """Return a matrix of cells by sampled cells, from one value for each of a cell's neighbours."""
+    starts = near.shape[1] * np.arange(len(near) + 1)
+    return sparse.csr_array((values.ravel(), near.ravel(), starts), (len(near), n_sampled), copy=True)
 
 
 def net_drift(sample: Sample, coordinates: np.ndarray, transitions: sparse.csr_array) -> np.ndarray:
