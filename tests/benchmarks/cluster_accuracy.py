@@ -1,18 +1,34 @@
-"""How far the scoreboard's cluster figures carry over to other seeds, thresholds and sets. Needs ../shared."""
+"""The clusters' accuracy on both halves of the real sets, what each stage adds, and the paper's procedure."""
 
+from contextlib import nullcontext
 from functools import cache
 from unittest.mock import patch
 
 import anndata as ad
+import numpy as np
 import pandas as pd
-import scanpy as sc
+from halves import by_half
 from sections import DATA, run, scoreboard
 
 import scext_lineage as sl
-from scext_lineage._core.soptsc import cluster_count
+from scext_lineage._core.soptsc import borders, clustering, features, growth, similarity, splits
 
 board = scoreboard()
-OTHER_SETS = ("cellbench_rnamix", "guo_soptsc", "hayashi", "moignard", "paul15", "shalek", "treutlein_lung_time")
+SEEDS = range(3)
+MOST_PAPER_CELLS = 400
+WITHOUT = {
+    "weights of the axes": lambda: patch.object(features, "WEIGHTING_ROUNDS", 0),
+    "cutting neighbours at a jump": lambda: patch.object(similarity, "SMALLEST_ISLAND", 1000),
+    "mutual neighbours counting twice": lambda: patch.object(clustering, "mean_similarity", similarity.max_similarity),
+    "settling borders": lambda: patch.object(borders, "STEPS", 0),
+    "contrast": lambda: patch.object(splits, "CONTRAST_POWER", 0),
+    "least cohesion": lambda: patch.object(splits, "LEAST_COHESION", 1e-9),
+    "gaps": lambda: patch.object(splits, "GAP_COHESION", np.inf),
+    "clouds": lambda: patch.object(growth, "without_clouds", lambda joins, *_: joins),
+    "looking inside clusters": lambda: patch.object(growth, "INNER_RESOLUTION", 1e-9),
+    "even odds at 12": lambda: patch.object(splits, "EVEN_ODDS", 12),
+    "even odds at 24": lambda: patch.object(splits, "EVEN_ODDS", 24),
+}
 
 
 @cache
@@ -20,48 +36,89 @@ def sets():
     return dict(board.cases("clusters", DATA, 0))
 
 
-def scored(adata, **options):
-    work = ad.AnnData(obs=adata.obs[[]], obsm={"X_pca": adata.obsm["X_pca"]})
+def clustered(adata, *, genes=False, **options):
+    work = board.blind(adata) if genes else ad.AnnData(obs=adata.obs[[]], obsm={"X_pca": adata.obsm["X_pca"]})
     sl.tl.soptsc_cluster(work, **options)
-    return board.cluster_scores(adata, work.obs["soptsc"])
+    return work
 
 
-def seeds():
-    return pd.DataFrame(
-        {seed: pd.DataFrame(scored(adata, random_state=seed) for adata in sets().values()).mean() for seed in range(5)}
-    ).T
+def scores(adata, **options):
+    return board.cluster_scores(adata, clustered(adata, **options).obs["soptsc"])
 
 
-def thresholds():
-    """Each eigenvalue threshold, and for each set the one with the best ARI on the other 13."""
-    tables = {}
-    for threshold in (0.05, 0.06, 0.07, 0.08, 0.09, 0.1, 0.12):
-        with patch.object(cluster_count, "THRESHOLD", threshold):
-            tables[threshold] = pd.DataFrame(map(scored, sets().values()), list(sets()))
-    best = {name: max(tables, key=lambda own, name=name: tables[own]["ari"].drop(name).mean()) for name in sets()}
-    tables["each set left out"] = pd.DataFrame(tables[threshold].loc[name] for name, threshold in best.items())
-    return pd.DataFrame({name: table.mean() for name, table in tables.items()}).T
+def over_sets(score):
+    return pd.DataFrame({name: score(adata) for name, adata in sets().items()}).T
 
 
-def best_count():
-    """What a perfect choice of k, from 2 to 16, would reach."""
-    tables = (pd.DataFrame(scored(adata, n_clusters=k) for k in range(2, 17)) for adata in sets().values())
-    return pd.DataFrame(table.max() for table in tables).mean()
+def defaults():
+    """Means over seeds, and the lead in ARI over each peer with its standard error."""
+
+    def score(adata, seed):
+        work = clustered(adata, genes=True, random_state=seed)
+        found = board.cluster_scores(adata, work.obs["soptsc"])
+        sl.tl.soptsc_cluster(work, n_clusters=adata.obs["label"].nunique(), random_state=seed)
+        return found | {"nmi_given_k": board.cluster_scores(adata, work.obs["soptsc"])["nmi"]}
+
+    ours = over_sets(lambda adata: pd.DataFrame(score(adata, seed) for seed in SEEDS).mean())
+    tables = {"soptsc": by_half(ours)}
+    for peer, rows in pd.read_csv(DATA / "peers.csv").query("section == 'clusters'").groupby("method"):
+        theirs = rows.pivot(index="case", columns="metric", values="value")
+        tables[peer] = by_half(theirs)
+        if "ari" in theirs:
+            tables[peer].loc["all", ["lead", "error"]] = (ours["ari"] - theirs["ari"]).agg(["mean", "sem"]).to_numpy()
+    return pd.concat(tables)
 
 
-def other_sets():
-    """The labelled sets that the scoreboard does not cluster. Most of their labels are time points."""
+def stages():
+    """The change when a stage is left out or a constant moved, at one seed, from the components alone."""
+
+    def change(patched=nullcontext, **options):
+        with patched():
+            found = over_sets(lambda adata: scores(adata, **options)) - usual
+        return {**by_half(found)["ari"], "error": found["ari"].sem(), **found[["nmi", "type_f1"]].mean()}
+
+    usual = over_sets(scores)
+    rows = {"another seed": change(random_state=1)} | {name: change(patched) for name, patched in WITHOUT.items()}
+    return pd.DataFrame(rows | {"with low-rank weights": change(error_weight=0.5)}).T
+
+
+def support():
+    """By support: the share of splits whose sides' commonest published labels differ, and that another seed makes."""
+    rows = []
+    for adata in sets().values():
+        work, again = clustered(adata), clustered(adata, random_state=1).obs["soptsc"]
+        for split in sl.get.cluster_tree(work).itertuples():
+            sides = [work.obs["soptsc"].isin(side) for side in (split.left, split.right)]
+            true, back = (own[sides[0]].mode()[0] != own[sides[1]].mode()[0] for own in (adata.obs["label"], again))
+            rows.append((split.support > 0.8, true, back))
+    table = pd.DataFrame(rows, columns=["above 0.8", "true", "comes back"]).groupby("above 0.8")
+    return table.mean().assign(splits=table.size())
+
+
+def paper():
+    """`flavor="paper"` beside the default, on the sets that it takes seconds for."""
+    small = {name: adata for name, adata in sets().items() if adata.n_obs <= MOST_PAPER_CELLS}
+    tables = {
+        flavor: pd.DataFrame({name: scores(adata, genes=True, flavor=flavor) for name, adata in small.items()}).T
+        for flavor in ("default", "paper")
+    }
+    return pd.concat({flavor: by_half(table) for flavor, table in tables.items()})
+
+
+def papers_sets():
+    """The paper found 7 clusters in `joost`, 3 of them basal, and 9 in `guo_soptsc`."""
     rows = {}
-    for name in OTHER_SETS:
+    for name in ("joost", "guo_soptsc"):
         adata = board.prepared(ad.read_h5ad(DATA / f"{name}.h5ad"))
-        rows["SoptSC", name] = scored(adata)
-        sc.pp.neighbors(adata)
-        for resolution in (0.5, 1):
-            sc.tl.leiden(adata, resolution=resolution, flavor="igraph", n_iterations=2)
-            rows[f"Leiden {resolution}", name] = board.cluster_scores(adata, adata.obs["leiden"])
-    table = pd.DataFrame(rows).T.unstack(0)
-    return pd.concat([table, table.mean().to_frame("mean").T])
+        for seed in SEEDS:
+            work = clustered(adata, genes=True, flavor="paper", random_state=seed)
+            commonest = pd.crosstab(work.obs["soptsc"], adata.obs["label"]).idxmax(axis=1)
+            rows[name, seed] = board.cluster_scores(adata, work.obs["soptsc"]) | {
+                "clusters": len(commonest),
+                "labels": ", ".join(sorted(commonest)),
+            }
+    return pd.DataFrame(rows).T
 
 
 if __name__ == "__main__":
-    run(seeds, thresholds, best_count, other_sets)
+    run(defaults, stages, support, paper, papers_sets)
