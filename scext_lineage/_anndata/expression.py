@@ -29,6 +29,8 @@ class Expression(Matrix):
 
     genes: pd.Index
     var: pd.DataFrame
+    symbol_tables: list[pd.DataFrame]
+    """Those in which `gene_symbols` may name a column."""
     record: dict[str, Any]
     """Options to store: `expression(adata, **record)` reads the same again."""
     make_unique: str
@@ -155,6 +157,7 @@ def _named(adata: AnnData, layer: str | None, use_raw: bool, gene_symbols: str |
         name=name,
         genes=names.genes,
         var=holder.var,
+        symbol_tables=[own.var for own in (adata, adata.raw) if own is not None],
         record={option: value for option, value in options.items() if value is not None},
         make_unique=names.make_unique,
         is_arcsinh=name.removeprefix("raw.") in list(adata.uns.get("arcsinh", {}).get("matrices", ())),

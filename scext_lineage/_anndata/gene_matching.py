@@ -32,7 +32,7 @@ def scorable(rows: list[Interaction], source: Expression, *, own: bool) -> tuple
     partners = {gene for row in rows for gene in row.ligand + row.receptor}
     n_found = len(partners & known)
     if not kept or n_found * FAR_MORE < len(partners):
-        cause = _other_naming(partners, n_found, known, source.var)
+        cause = _other_naming(partners, n_found, known, source.symbol_tables)
         if cause or not kept:
             raise ValueError(
                 f"adata.{source.name} has only {n_found:,} of the table's {len(partners):,} ligand and receptor genes, "
@@ -54,13 +54,13 @@ def with_known_targets(rows: list[Interaction], source: Expression) -> list[Inte
     """Leave out the targets that the data lack, unless they seem to be there under other names."""
     known, lists = set(source.genes), {genes for row in rows for genes in row[3:]}
     targets = set().union(*lists)
-    if targets and (cause := _other_naming(targets, len(targets & known), known, source.var)):
+    if targets and (cause := _other_naming(targets, len(targets & known), known, source.symbol_tables)):
         raise ValueError(f"adata.{source.name} has hardly any of the {len(targets):,} target genes. {cause}")
     present = {genes: tuple(filter(known.__contains__, genes)) for genes in lists}
     return [Interaction(*row[:3], present[row.up], present[row.down]) for row in rows]
 
 
-def _other_naming(wanted: set[str], n_found: int, known: set[str], var: pd.DataFrame) -> str:
+def _other_naming(wanted: set[str], n_found: int, known: set[str], tables: list[pd.DataFrame]) -> str:
     """Name a reading of the data's genes under which far more of them would match."""
     if n_found * FAR_MORE >= len(wanted):
         return ""
@@ -71,8 +71,8 @@ def _other_naming(wanted: set[str], n_found: int, known: set[str], var: pd.DataF
             f"They differ in letter case: the table seems to be for another species ({own}) than the data ({other}). "
             f"Use a table for the data's species, such as `sl.datasets.interactions({other!r})`."
         )
-    for name in var.columns:
-        if len(wanted.intersection(map(str, var[name].to_numpy()))) > FAR_MORE * n_found:
+    for name, column in (pair for table in tables for pair in table.items()):
+        if len(wanted.intersection(map(str, column.to_numpy()))) > FAR_MORE * n_found:
             return (
                 f"var[{name!r}] has the table's names, such as symbols for Ensembl IDs: pass `gene_symbols={name!r}`."
             )

@@ -118,6 +118,8 @@ class TestExpression:
         small.raw = small.copy()
         (small if holder == "var" else small.raw).var["symbol"] = symbols
         assert list(expression(small, use_raw=use_raw, gene_symbols="symbol").genes) == symbols
+        with pytest.raises(ValueError, match="pass `gene_symbols='symbol'`"):
+            sl.tl.soptsc_signaling(small, PAIRS, groupby="cell_type", use_raw=use_raw)
 
     @pytest.mark.filterwarnings("ignore:.*names are not unique")
     @pytest.mark.parametrize("gene_symbols", [None, "symbol"])
