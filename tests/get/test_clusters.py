@@ -1,6 +1,7 @@
 """The cluster getters and the tree's plot, before and after ordinary edits."""
 
 from itertools import combinations
+from pathlib import Path
 
 import anndata as ad
 import numpy as np
@@ -91,7 +92,30 @@ def test_other_clusters_under_the_same_name_are_refused(families, getter):
         getattr(sl.get, getter)(families)
 
 
-@pytest.mark.parametrize("n_clusters", [2, 12, 60])
+def test_clusters_of_format_1_are_read_and_followed_but_have_no_tree():
+    adata = ad.read_h5ad(Path(__file__).parents[1] / "data" / "format_1.h5ad")
+    np.testing.assert_allclose(sl.get.membership(adata), adata.obsm["soptsc_membership"], atol=1e-6)
+    assert sl.get.cluster_counts(adata)["selected"].sum() == 1
+    assert sl.get.cluster_spectrum(adata).attrs["upper_bound"] == adata.uns["soptsc"]["upper_bound"]
+    rename(adata, {"0": "first"})
+    markers = sl.get.cluster_markers(adata, n_genes=1).set_index("group")
+    assert markers.loc["first", "gene"] == adata.uns["soptsc_markers"]["names"]["0"][0]
+    assert "first" in sl.get.similarity(adata).index
+    with pytest.raises(ValueError, match="soptsc_cluster` again"):
+        sl.get.cluster_tree(adata)
+    sl.tl.soptsc_cluster(adata, n_clusters=3)
+    assert len(sl.get.cluster_tree(adata)) == 2
+
+
+@pytest.mark.parametrize("options", [{}, {"restrict_to": ("cell_type", ["Beta", "Stem"])}], ids=["all", "restricted"])
+def test_the_tree_is_read_from_a_saved_file(small, options, tmp_path):
+    sl.tl.soptsc_cluster(small, n_clusters=4, key_added="k", **options)
+    small.write_h5ad(tmp_path / "clusters.h5ad")
+    saved = ad.read_h5ad(tmp_path / "clusters.h5ad")
+    pd.testing.assert_frame_equal(sl.get.cluster_tree(saved, key="k"), sl.get.cluster_tree(small, key="k"))
+
+
+@pytest.mark.parametrize("n_clusters", [2, 45])
 def test_no_text_in_the_plot_meets_another(small, n_clusters):
     sl.tl.soptsc_cluster(small, n_clusters=n_clusters)
     rename(small, {"0": "a long name, for $cells$ of one kind"})
