@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import matplotlib as mpl
 import numpy as np
 import scanpy as sc
 from anndata import AnnData
@@ -19,6 +20,7 @@ from scext_lineage.pl._trends import draw_trends
 
 MOST_PATHWAYS, BEST_PATHWAYS = 12, 3
 TOP_PERCENTILE = 99
+FAINT, SILENT_COLOR = 0.01, "#e0e0e0"
 MOST_DOTS = 500_000
 
 
@@ -55,7 +57,8 @@ def signaling_embedding(
         `"sent"` or `"received"`. Default: both.
     key
     cmap
-        Colour map. It ends at the 99th percentile of the cells with any signal, unless `vmax` is given.
+        Colour map. It ends at the 99th percentile of the cells with any signal, unless `vmax` is given. Cells
+        with under a hundredth of that are grey.
     ncols, ax, show
     **options
         Passed to :func:`scanpy.pl.embedding`, such as `size` or `vmax`.
@@ -83,12 +86,13 @@ def signaling_embedding(
     shown = np.sort(np.random.default_rng(0).permutation(adata.n_obs)[: MOST_DOTS // totals.shape[1]])
     cells = AnnData(shape=(len(shown), 0), obsm={f"X_{basis}": points[shown]})
     options.setdefault("size", min(60, 60_000 / len(shown)))
+    colors = mpl.colormaps.get_cmap(cmap).with_extremes(under=SILENT_COLOR)
     axes = panels(totals.shape[1], ax, size=(4.0, 3.3), ncols=whole_number("ncols", ncols, least=1))
     for panel, name in zip(axes, totals, strict=True):
         values = cells.obs["signal"] = totals[name].to_numpy()[shown]
         top = np.percentile(values[values > 0], TOP_PERCENTILE) if (values > 0).any() else 1
-        own = {"title": plain(name), "vmin": 0, "vmax": top} | options
-        sc.pl.embedding(cells, basis, color="signal", cmap=cmap, ax=panel, show=False, **own)
+        own = {"title": plain(name), "vmin": FAINT * top, "vmax": top} | options
+        sc.pl.embedding(cells, basis, color="signal", cmap=colors, ax=panel, show=False, **own)
         if basis.startswith("spatial"):
             panel.set_aspect("equal")
         if len(shown) < adata.n_obs:

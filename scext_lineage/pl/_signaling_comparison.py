@@ -164,6 +164,7 @@ def _top(rows: pd.DataFrame, count: int) -> pd.DataFrame:
 
 def _draw_bars(ax: Axes, rows: pd.DataFrame) -> None:
     y, reached = np.arange(len(rows)), np.zeros((2, len(rows)))
+    ax.use_sticky_edges = False
     for column, (label, color) in PARTS.items():
         change = rows[column].to_numpy()
         side = (change > 0).astype(int)
@@ -173,7 +174,6 @@ def _draw_bars(ax: Axes, rows: pd.DataFrame) -> None:
     ax.plot(rows["logfoldchange"], y, "o", color="black", markersize=3, label="Together")
     ax.axvline(0, color="black", linewidth=0.6)
     ax.set_yticks(y, map(plain, rows["label"]), fontsize="small")
-    ax.use_sticky_edges = False
     ax.set(xlabel="log2 fold change", ylim=(-0.6, len(rows) - 0.4))
     ax.grid(False)
     ax.spines[["top", "right"]].set_visible(False)
