@@ -11,7 +11,7 @@ from sections import DATA, run, scoreboard
 import scext_lineage as sl
 
 BATCHED = ("cellbench_3lines", "pbmc_3chem", "jurkat_293t", "kang_2cond")
-# No constant of the method was chosen on these.
+# Only the limit for marking cells was chosen with these in view.
 PLANTED = ("pbmc4k", "he_marrow", "cellbench_celseq2", "sade_feldman", "kang_ctrl", "olsson", "deng", "zheng_sorted3")
 TREES = ("pancreas", "paul15_lineage", "shahan_root", "fletcher_olfactory", "weinreb_larry", "hayashi", "semrau_ra")
 # The types that two studies share, by a part of their labels: model-labelled.

@@ -9,7 +9,7 @@ from scext_lineage._core.geometry.pca import Points
 from scext_lineage._core.geometry.weights import unit_rows
 from scext_lineage._core.ingest.states import States, mismatch
 
-WORST_MISMATCH = 7.0
+WORST_MISMATCH = 7.5
 """About one cell in a hundred of a known type exceeds this, across batches and platforms."""
 FEWEST_GENES = 20
 """Across fewer, a correlation says little."""

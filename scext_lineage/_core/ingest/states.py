@@ -18,7 +18,7 @@ MUTUAL = 1.5
 """A state is a match if its squared distance is within this factor of the best for the same state of the reference."""
 SHIFT_ROUNDS = 3
 """Matches and shift settle within these."""
-BEST_AGREEMENT = 0.02
+BEST_AGREEMENT = 0.01
 """Of a cell's squared noise: states of one type differ by this much even within one batch."""
 LEAST_SIGNAL = 0.2
 """The share of a squared length that is kept however large its sampling error seems."""
