@@ -15,6 +15,8 @@ Block: TypeAlias = np.ndarray | sparse.csr_array
 Outcome = TypeVar("Outcome")
 
 CHUNK_VALUES = 1 << 22
+MOST_SINGLE_READS = 16
+"""Reading more rows of a block one by one from a file takes longer than reading all of it."""
 SAMPLED_CELLS = 2000
 SAMPLED_STRETCHES = 4
 
@@ -45,14 +47,9 @@ class Matrix:
         """Return these cells, given as rising positions."""
         if _format(matrix := self.matrix) == "csc":
             return self.finite(sparse.csr_array(_whole_columns(matrix, columns)[cells], dtype=np.float32))
-        parts = [(rows, cells[slice(*cells.searchsorted([rows.start, rows.stop]))]) for rows in _row_blocks(matrix)]
-
-        def read(rows: slice, own: np.ndarray) -> Block:
-            block = _block(matrix, rows, columns if hasattr(matrix, "dask") else None)[own - rows.start]
-            return block if columns is None or hasattr(matrix, "dask") else block[:, columns]
-
-        blocks = in_threads(read, *zip(*(part for part in parts if len(part[1])), strict=True))
-        return self.finite(sparse.vstack(blocks, format="csr") if sparse.issparse(blocks[0]) else np.vstack(blocks))
+        parts = np.split(cells, cells.searchsorted([rows.stop for rows in _row_blocks(matrix)]))
+        blocks = in_threads(lambda own: _some_rows(matrix, own, columns), [own for own in parts if len(own)])
+        return self.finite(_stacked(blocks))
 
     def columns(self, columns: np.ndarray) -> sparse.csc_array:
         """Return these genes for all cells, as a matrix of its own."""
@@ -86,7 +83,7 @@ class Matrix:
         length = max(1, min(SAMPLED_CELLS, int(CHUNK_VALUES / 4 / _values_per_cell(self.matrix))) // SAMPLED_STRETCHES)
         starts = range(0, n_cells, max(length, -(-n_cells // SAMPLED_STRETCHES))) or [0]
         blocks = [_block(self.matrix, slice(start, min(start + length, n_cells)), None) for start in starts]
-        return sparse.vstack(blocks, format="csr") if sparse.issparse(blocks[0]) else np.vstack(blocks)
+        return _stacked(blocks)
 
     def finite(self, block: Any) -> Any:
         """Return a piece of the matrix, unless it holds NaN or infinity."""
@@ -133,6 +130,24 @@ def _row_blocks(matrix: Any) -> list[slice]:
         ends = np.cumsum(matrix.chunks[0]).tolist()
         return [slice(start, stop) for start, stop in zip([0, *ends[:-1]], ends, strict=True) if stop > start]
     return slices(matrix.shape[0], max(1, int(CHUNK_VALUES / _values_per_cell(matrix))))
+
+
+def _stacked(blocks: list[Block]) -> Block:
+    return sparse.vstack(blocks, format="csr") if sparse.issparse(blocks[0]) else np.vstack(blocks)
+
+
+def _some_rows(matrix: Any, cells: np.ndarray, columns: np.ndarray | None) -> Block:
+    """Return cells that lie within one block."""
+    first, stop = int(cells[0]), int(cells[-1]) + 1
+    if hasattr(matrix, "dask"):
+        return _block(matrix, slice(first, stop), columns)[cells - first]
+    if sparse.issparse(matrix) or isinstance(matrix, np.ndarray):
+        found = matrix[cells]
+    elif len(cells) <= MOST_SINGLE_READS:
+        found = _stacked([_block(matrix, slice(cell, cell + 1), None) for cell in cells.tolist()])
+    else:
+        found = _block(matrix, slice(first, stop), None)[cells - first]
+    return _block(found, slice(0, len(cells)), columns)
 
 
 def _block(matrix: Any, rows: slice, columns: np.ndarray | None) -> Block:

@@ -29,6 +29,7 @@ def dense(block):
 @pytest.fixture(params=[*FORMS, "backed dense", "backed csr", "backed csc"])
 def stored(request, tmp_path, monkeypatch):
     monkeypatch.setattr(matrix, "CHUNK_VALUES", 300)
+    monkeypatch.setattr(matrix, "MOST_SINGLE_READS", 1)
     adata = ad.AnnData(FORMS[request.param.removeprefix("backed ")](VALUES))
     if request.param.startswith("backed"):
         adata.write_h5ad(tmp_path / "values.h5ad")

@@ -1,6 +1,6 @@
 """Principal axes."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import linalg, sparse
@@ -18,7 +18,7 @@ ROUNDING = 1e-6
 """The relative error of float32 sums: a spread below it is none."""
 BLOCK_ROWS = 8192
 
-Points = np.ndarray | sparse.csr_array
+Points: TypeAlias = np.ndarray | sparse.csr_array
 
 
 class Axes(NamedTuple):
