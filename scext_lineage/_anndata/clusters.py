@@ -91,13 +91,14 @@ def hierarchy_slots(hierarchy: Hierarchy, ranks: np.ndarray) -> dict[str, Any]:
 
 def stored_hierarchy(entry: store.Entry) -> tuple[Hierarchy, np.ndarray]:
     """Return the hierarchy of the clustered cells, and their positions."""
-    if "hierarchy" not in entry:
+    if "hierarchy" not in entry and "ingested" not in entry:
         raise ValueError(
             f"The clusters under the key {entry.key!r} have no hierarchy: they come from `flavor='paper'` or from "
             "version 0.1. Run `sl.tl.soptsc_cluster` again, in the default flavor."
         )
+    parts = entry["hierarchy"]
     leaves = entry.slot("obs", f"{entry.key}_leaf").to_numpy(np.float64, na_value=np.nan)
-    cells, parts = np.flatnonzero(leaves >= 0), entry["hierarchy"]
+    cells = np.flatnonzero(leaves >= 0)
     return Hierarchy(leaves[cells].astype(np.int32), np.asarray(parts["origins"]), np.asarray(parts["odds"])), cells
 
 

@@ -50,7 +50,7 @@ def test_each_format_version_opens_whole(version):
         "Gamma",
         "feedback",
     ]
-    assert {"Alpha", "Wnt4"} <= draw_all(adata)
+    assert {"Alpha", "Wnt4"} <= draw_all(adata, but=["cluster_tree"])  # version 1 stored no hierarchy
     sl.tl.pcreode_select(adata, root=("cell_type", "Beta"))
     assert sorted(adata.obsm["pcreode_fates"]) == ["Alpha", "Gamma", "Stem"]
 
