@@ -17,7 +17,7 @@ board = scoreboard()
 SEEDS = range(3)
 MOST_PAPER_CELLS = 400
 WITHOUT = {
-    "weights of the axes": lambda: patch.object(features, "WEIGHTING_ROUNDS", 0),
+    "weights of the axes": lambda: patch.object(features, "axis_weights", lambda _, own, **__: own.sum() ** -0.5),
     "cutting neighbours at a jump": lambda: patch.object(similarity, "SMALLEST_ISLAND", 1000),
     "mutual neighbours counting twice": lambda: patch.object(clustering, "mean_similarity", similarity.max_similarity),
     "settling borders": lambda: patch.object(borders, "STEPS", 0),

@@ -28,11 +28,8 @@ def without_depth(hierarchy: Hierarchy, cells: np.ndarray, counts: Counts, rng: 
     for made in range(n_clusters - 1, 0, -1):
         sides = [hierarchy.origins[made - 1], made]
         if whole[sides].all() and differ_in_depth_alone(Moments(sizes[sides], sums[sides])):
-            odds[made - 1], sizes[sides[0]], sums[sides[0]] = (
-                refuted(odds[made - 1]),
-                sizes[sides].sum(),
-                sums[sides].sum(0),
-            )
+            odds[made - 1] = refuted(odds[made - 1])
+            sizes[sides[0]], sums[sides[0]] = sizes[sides].sum(), sums[sides].sum(axis=0)
         else:
             whole[sides[0]] = False
     return ordered(Joins(joins.sides, odds[::-1]), hierarchy.leaves)

@@ -10,9 +10,9 @@ from scext_lineage._core.soptsc.pieces import Links, contracted
 from scext_lineage._core.soptsc.shapes import gap_depth, is_gaussian
 
 CONTRAST_POWER = 3
-"""How contrast counts beside isolation. Accuracy is level from 2 to 5."""
+"""How contrast counts beside isolation. Accuracy is level from 2.5 to 5."""
 EVEN_ODDS = 16
-"""The evidence at which about half of all splits part published cell types. Accuracy is level from 14 to 24."""
+"""The evidence at which about half of all splits part published cell types. Accuracy is level from 16 to 26."""
 LEAST_COHESION = 4
 """Pieces of pure noise, and stray cells, have less than this many times as much similarity within as between."""
 GAP_COHESION = 16
