@@ -31,8 +31,8 @@ RETREAT_STEPS = 1.0
 SIDEWAYS_STEP = 0.25
 """What a step at the same time counts as, in steps back: a fate beside an end is not on its way there."""
 EARLY_SHARE = 0.1
-MOST_REWEIGHTING = 10
-"""More than this between the early cells and the rest is no error of the walk: they do not lead to that end."""
+MOST_REWEIGHTING = 2
+"""A tilt explains this much either way. With more, a rare fate loses its own cells to a common one."""
 BALANCING_ROUNDS = 20
 MOST_AROUND = 10
 BLOCK_CELLS = 16_384
