@@ -1,6 +1,7 @@
 """The accuracy of pseudotime, of the lineage, and of direction from times or a guess. Needs ../shared."""
 
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import scext_lineage as sl
 
 board = scoreboard()
 SEEDS = range(5)
+TOOLS = {"soptsc": sl.tl.soptsc_lineage, "pcreode": sl.tl.pcreode}
 FLAVORS = ("default", "paper")
 MOST_CELLS_AS_IN_PAPER = 500
 
@@ -28,9 +30,9 @@ def table(rows):
     return by_half(pd.DataFrame([row for _, row in rows], [name for name, _ in rows]).groupby(level=0).mean())
 
 
-def tau(adata, **options):
-    sl.tl.soptsc_lineage(adata, **options)
-    return board.time_scores(adata, adata.obs["soptsc_pseudotime"])["tau"]
+def tau(adata, key="soptsc", **options):
+    TOOLS[key](adata, **options)
+    return board.time_scores(adata, adata.obs[f"{key}_pseudotime"])["tau"]
 
 
 def found_edges(adata, **options):
@@ -49,8 +51,8 @@ def pseudotime():
     for name, adata in clustered("pseudotime").items():
         adata.obs["day"] = board.some_times(adata)
         ways = {"root": {"root": adata.obs_names[board.root_cell(adata)]}, "times": {"time_key": "day"}}
-        for seed in SEEDS:
-            rows.append((name, {way: tau(adata, random_state=seed, **options) for way, options in ways.items()}))
+        for seed, key, way in product(SEEDS, TOOLS, ways):
+            rows.append((name, {f"{key}, {way}": tau(adata, key, random_state=seed, **ways[way])}))
     return table(rows)
 
 
@@ -97,17 +99,17 @@ def guess():
 
 
 def with_times():
-    """The tree of the clusters on the branching sets that have sampling times, without them and with them."""
+    """Both trees on the branching sets that have sampling times, without them and with them."""
     rows = {}
     for name, adata in board.cases("fates", DATA, 0):
         if "time" in adata.obs:
             sl.tl.soptsc_cluster(adata)
-            for way, time_key in {"root": None, "root and times": "time"}.items():
-                sl.tl.soptsc_lineage(adata, root=("label", board.root_label(adata)), time_key=time_key)
-                ends = adata.obs_names.get_indexer(sl.get.nodes(adata).query("kind == 'end'")["cell"])
-                scores = board.fate_scores(adata, ends) | board.stretch_scores(adata, adata.obs["soptsc_branch"])
-                rows[way, name] = scores | board.order_scores(adata, adata.obs["soptsc_pseudotime"])
-    return pd.DataFrame(rows).T.groupby(level=0).mean()
+            for key, (way, time_key) in product(TOOLS, {"root": None, "root and times": "time"}.items()):
+                TOOLS[key](adata, root=("label", board.root_label(adata)), time_key=time_key)
+                ends = adata.obs_names.get_indexer(sl.get.nodes(adata, key=key).query("kind == 'end'")["cell"])
+                scores = board.fate_scores(adata, ends) | board.stretch_scores(adata, adata.obs[f"{key}_branch"])
+                rows[key, way, name] = scores | board.order_scores(adata, adata.obs[f"{key}_pseudotime"])
+    return pd.DataFrame(rows).T.groupby(level=[0, 1]).mean()
 
 
 def score(section, adata, flavor):
