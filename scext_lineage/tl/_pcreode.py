@@ -10,14 +10,13 @@ from anndata import AnnData
 from scext_lineage._anndata import store
 from scext_lineage._anndata.cells import (
     Cells,
-    among,
     cell_mask,
     for_all_cells,
     groups,
-    named_cells,
     require_unique_names,
 )
 from scext_lineage._anndata.direction import Root, read_direction, root_column, stored_root
+from scext_lineage._anndata.end_states import cell_sets, end_rule, named_ends
 from scext_lineage._anndata.expression import expression, has_expression
 from scext_lineage._anndata.normalised import LARGEST_PANEL, normalised_counts
 from scext_lineage._anndata.representation import representation
@@ -25,17 +24,15 @@ from scext_lineage._anndata.running import RandomState, running, seed_from, whol
 from scext_lineage._core.geometry.nearest import nearest
 from scext_lineage._core.ordering.landmarks import place_landmarks
 from scext_lineage._core.ordering.pseudotime import initial_cell, order_from
-from scext_lineage._core.pcreode.ensemble import Genes, Steering, grow_ensemble
+from scext_lineage._core.pcreode.course import Steering
+from scext_lineage._core.pcreode.ensemble import Genes, grow_ensemble
 from scext_lineage._core.pcreode.score import topologies
 from scext_lineage._core.pcreode.tables import flattened
-from scext_lineage._core.trajectory.fit import Fit
 from scext_lineage.tl._pcreode_paper import paper_ensemble
 from scext_lineage.tl._rooted_tree import add_rooted_tree
 
 FEWEST_CELLS = 10
 MOST_RUNS = 2000
-MOST_NAMED_ENDS = 100
-MOST_RESOLUTION = 5
 SPARSE_BELOW = 1000
 
 
@@ -135,18 +132,19 @@ def pcreode(
             raise ValueError(f"A tree needs at least {FEWEST_CELLS} cells, not {len(names)}. Keep more cells.")
         name_by = root_column(adata, root) if name_by is None else name_by
         labels = None if name_by is None else groups(adata, name_by)
-        rule = _rule(adata, end_states, sparse, resolution)
+        rule = end_rule(adata, end_states, sparse, resolution)
         thresholds = (_number("radius", radius), _number("noise", noise, zero=True), _number("target", target))
-        protected = [] if protect is None else list(_cell_sets(adata, protect, kept, "protect").values())
+        protected = [] if protect is None else list(cell_sets(adata, protect, kept, "protect").values())
         matrix: dict[str, Any] = {"layer": layer, "use_raw": use_raw}
         space = representation(adata, cells=kept, use_rep=use_rep, n_pcs=n_pcs, mask_var=mask_var, **matrix)
         known: dict[str, Any] = {"time_key": time_key, "transitions_key": transitions_key}
         direction = read_direction(adata, space.points, kept, root=root, seed=seed, **known, **matrix)
-        named = _named_ends(adata, end_states, kept, direction.known_root) if rule == "named" else {}
+        named = named_ends(adata, end_states, kept, direction.known_root) if rule == "named" else {}
         if direction.source == "guess" and any(np.isin(direction.roots[0], own).any() for own in named.values()):
             direction = direction._replace(roots=(_between(space.points, [*named.values()]),))
         landmarks = place_landmarks(space.points, seed, [*direction.roots, *named.values(), *protected])
         starts = [initial_cell(landmarks, cells) for cells in direction.roots]
+        order = order_from(landmarks, starts, direction)
 
         sparse = rule == "kmeans" and (len(names) < SPARSE_BELOW if sparse is None else bool(sparse))
         if rule == "kmeans":
@@ -156,7 +154,7 @@ def pcreode(
         else:
             stages = None if direction.clock is None else direction.clock.stages()
             roots = () if direction.source == "guess" else direction.roots
-            steering = Steering(starts[0], roots, [*named.values()], protected, stages, resolution, thresholds)
+            steering = Steering(starts[0], order, roots, [*named.values()], protected, stages, resolution, thresholds)
             source = expression(adata, **matrix) if has_expression(adata) or layer is not None else None
             genes = Genes(not 0 < adata.n_vars <= LARGEST_PANEL, normalised_counts(adata, source, None, kept))
             grown = grow_ensemble(space.points, steering, genes, n_runs=n_runs, seed=seed)
@@ -191,10 +189,6 @@ def pcreode(
             if values is not None:
                 result.obs[f"{key}_{name}"] = for_all_cells(values, kept, adata.n_obs)
         result.obsm[f"{key}_space"] = for_all_cells(grown.coordinates, kept, adata.n_obs)
-
-        def ordered(fit: Fit) -> Fit:
-            return fit._replace(order=order_from(landmarks, starts, direction), transitions=direction.transitions)
-
         add_rooted_tree(
             result,
             adata,
@@ -202,56 +196,18 @@ def pcreode(
             run=grown.best,
             start=starts[0],
             roots=direction.known_root,
-            ordered=ordered,
+            order=order,
+            transitions=direction.transitions,
             labels=labels,
             named=[*named.values()],
         )
     return store.write(adata, result, copy=copy)
 
 
-def _rule(adata: AnnData, end_states: Cells | Sequence[Cells], sparse: bool | None, resolution: float) -> str:
-    """Return how the ends are found: "auto", "kmeans" or "named"."""
-    rule = end_states if isinstance(end_states, str) and end_states in ("auto", "kmeans") else "named"
-    if rule == "named" and isinstance(end_states, str) and end_states not in adata.obs_names:
-        raise ValueError(f"`end_states` must be 'auto', 'kmeans', or a list of cells or groups, not {end_states!r}.")
-    if sparse is not None and rule != "kmeans":
-        raise ValueError("`sparse` changes only the paper's procedure. Leave it out, or pass `end_states='kmeans'`.")
-    if not (isinstance(resolution, Real) and 0 < resolution <= MOST_RESOLUTION):
-        raise ValueError(f"`resolution` must be a number above 0 and at most {MOST_RESOLUTION}, not {resolution!r}.")
-    if resolution != 1 and rule != "auto":
-        raise ValueError("`resolution` changes only the ends that `end_states='auto'` finds. Leave one of them out.")
-    return rule
-
-
-def _named_ends(
-    adata: AnnData, end_states: Cells | Sequence[Cells], kept: np.ndarray | None, roots: np.ndarray | None
-) -> dict[str, np.ndarray]:
-    named = _cell_sets(adata, end_states, kept, "end_states")
-    if roots is not None:  # a root that is named as an end too is the same tip
-        named = {name: cells for name, cells in named.items() if not np.isin(roots, cells).all()}
-    if not 2 <= len(named) + (roots is not None) <= MOST_NAMED_ENDS:
-        raise ValueError(f"`end_states` and `root` must name from 2 to {MOST_NAMED_ENDS} different places together.")
-    return named
-
-
 def _between(points: np.ndarray, ends: list[np.ndarray]) -> np.ndarray:
     """Return the cell nearest to the middle of the ends, as a guess of the root that is none of them."""
     middle = np.mean([points[own].mean(axis=0) for own in ends], axis=0)
     return nearest(points, middle[None], 1).indices[0].astype(np.intp)
-
-
-def _cell_sets(
-    adata: AnnData, given: Cells | Sequence[Cells], kept: np.ndarray | None, option: str
-) -> dict[str, np.ndarray]:
-    """Return each named cell's or group's positions among the kept cells."""
-    if isinstance(given, str):
-        given = [given]
-    elif not np.iterable(given):
-        raise TypeError(f"`{option}` must be a list of cell names and `(obs_column, group)`, not {given!r}.")
-    elif len(given := list(given)) == 2 and isinstance(given[0], str) and given[0] in adata.obs:
-        given = [(given[0], group) for group in np.atleast_1d(np.array(given[1], object))]
-    found = [(cells, among(kept, named_cells(adata, cells, option), option)) for cells in given]
-    return {cells if isinstance(cells, str) else str(cells[1]): positions for cells, positions in found}
 
 
 def _number(name: str, value: float | None, *, zero: bool = False) -> float | None:

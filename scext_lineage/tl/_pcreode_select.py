@@ -102,7 +102,7 @@ def pcreode_select(
             run=run,
             start=start,
             roots=roots,
-            ordered=lambda fit: fit._replace(order=order),
+            order=order,
             labels=None if name_by is None else groups(adata, name_by),
         )
     return store.write(adata, result, copy=copy)

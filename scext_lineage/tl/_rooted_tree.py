@@ -1,10 +1,11 @@
 """The part of p-Creode's result that depends on the chosen run and on the root."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from scipy import sparse
 
 from scext_lineage._anndata.cells import for_all_cells
 from scext_lineage._anndata.store import Result
@@ -24,14 +25,15 @@ def add_rooted_tree(
     run: int,
     start: int,
     roots: np.ndarray | None,
-    ordered: Callable[[Fit], Fit],
+    order: np.ndarray,
     labels: pd.Categorical | None,
     named: Sequence[np.ndarray] = (),
+    transitions: sparse.csr_array | None = None,
 ) -> None:
     """Complete a result that holds the ensemble, the cells' coordinates and their density.
 
-    `start` is the first of the cells `roots`, which are None if it is a guess. `ordered` adds the order of the cells
-    to a fit, and `named` holds the cells of each end state that the user named.
+    `start` is the first of the cells `roots`, which are None if it is a guess. `named` holds
+    the cells of each end state that the user named.
     """
     key, seed, ensemble = result.key, int(result.params["random_state"]), result.entry["ensemble"]
     rows = slice(None) if kept is None else kept
@@ -39,13 +41,13 @@ def add_rooted_tree(
     grown_from_it = runs[run].cells[0] == names[start]
     first = 0 if grown_from_it else root_node(runs[run], coordinates, np.array([start]) if roots is None else roots)
     align = result.params["end_states"] != "kmeans"
-    fit, numbers = map_cells(runs, run, first, coordinates, align=align, roots=roots, seed=seed)
+    fit, numbers = map_cells(runs, run, first, coordinates, order, align=align, roots=roots, seed=seed)
 
     end_of_node = np.append(runs[run].named, -1)[numbers]
     end_cells = {node: named[end] for node, end in enumerate(end_of_node) if 0 <= end < len(named)}
     own_cells = np.append(names.get_indexer(runs[run].cells), -1)[numbers]
     node_cells = np.where(own_cells >= 0, own_cells, central_cells(fit))
-    fit = ordered(fit._replace(end_cells=end_cells, node_cells=node_cells))
+    fit = fit._replace(end_cells=end_cells, node_cells=node_cells, transitions=transitions)
     if f"{key}_closeness" not in result.obs:
         result.obs[f"{key}_closeness"] = for_all_cells(closeness_along(fit), kept, adata.n_obs)
     result.entry |= {"run": run, "root_cell": str(names[start])}

@@ -12,17 +12,17 @@ from scext_lineage._core.pcreode.pool import UNIFORM_CELLS
 from scext_lineage._core.pcreode.routes import Routes
 from scext_lineage._core.pcreode.views import View
 
-LEAST_LENGTH, USUAL_NOISE, NOISE_POWER = 0.83, 0.15, 0.4
+LEAST_LENGTH, USUAL_NOISE, NOISE_POWER = 0.77, 0.15, 0.4
 """In spreads of the data, an end needs this length of its own at the noise of real data, and less where it is lower."""
 LEAST_NOISE = 0.02
 """In one or two dimensions, neighbours are so near that averaging them shows hardly any of the noise."""
 CLEAR_WIDTHS = 5
 """A branch of this many widths is an end however small beside the whole. With few cells, gaps ask for more."""
-LATENESS_POWER = 0.4
+LATENESS_POWER = 0.7
 """A state that lies beside the root is more often a phase of the cycle, a batch or a doublet than a fate."""
 MEAN_POWER = 0.3
 """Runs are averaged nearly geometrically: a tip that some of them pass on their way is no end."""
-LEFT_ASIDE = 1.4
+LEFT_ASIDE = 1.25
 """Times the length that an end needs: no run would doubt such a tip, had it taken the routes that are shown."""
 MOST_DISCOUNT = 0.45
 """For an echo. A main branch is long enough to bear it."""

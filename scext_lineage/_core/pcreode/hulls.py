@@ -5,7 +5,8 @@ import numpy as np
 from scext_lineage._core.compiled import summing_kernel
 
 MOST_CORNERS = 300
-ENCLOSED_SHARE = 0.75
+"""Six for each of the fifty ends that a tree can be relied on to show."""
+ENCLOSED_SHARE = 0.7
 """A tip between other branches may be a heap of doublets, so that its distance from them counts for less."""
 TOLERANCE, MOST_STEPS = 0.03, 20
 """The search stops once the distance is known to this share, which mostly takes under ten steps."""
@@ -15,10 +16,9 @@ def corners(points: np.ndarray, known: np.ndarray, least: float, most: int = MOS
     """Return rows that are, one after another, the farthest from the hull of all earlier ones, down to `least`."""
     found, bounds = list(known), np.full(len(points), np.inf, np.float32)
     scratch = np.empty(len(points) + len(known), np.float32), np.empty(points.shape[1], np.float32)
-    while (
-        len(found) < len(known) + most
-        and (row := _farthest(points, np.array(found, np.int64), bounds, np.float32(least), *scratch)) >= 0
-    ):
+    for _ in range(most):
+        if (row := _farthest(points, np.array(found, np.int64), bounds, np.float32(least), *scratch)) < 0:
+            break
         found.append(row)
     return np.array(found[len(known) :], np.int64)
 
@@ -79,7 +79,7 @@ def _from_hull(
 def _farthest(
     points: np.ndarray, rows: np.ndarray, bounds: np.ndarray, least: np.float32, shares: np.ndarray, offset: np.ndarray
 ) -> int:
-    """A hull only grows, so a point whose earlier distance cannot win is not measured again."""
+    """Skip a point whose earlier distance cannot win, since a hull only grows."""
     found = np.int64(-1)
     for point in range(len(points)):
         if bounds[point] > least:

@@ -12,7 +12,7 @@ from scext_lineage._core.pcreode.gaps import bridges_and_loops
 from scext_lineage._core.pcreode.run import Run
 from scext_lineage._core.pcreode.support import support
 from scext_lineage._core.pcreode.views import neighborhood_size, spread_of
-from scext_lineage._core.trajectory.fit import Fit
+from scext_lineage._core.trajectory.fit import Fit, Loops
 from scext_lineage._core.trajectory.tree import Places, Tree, tree_of
 
 BLOCK_CELLS = 4096
@@ -28,12 +28,13 @@ def map_cells(
     chosen: int,
     first: int,
     coordinates: np.ndarray,
+    order: np.ndarray,
     *,
     align: bool,
     roots: np.ndarray | None,
     seed: int,
 ) -> tuple[Fit, np.ndarray]:
-    """Root the chosen run at its node `first`, and relate it to the other runs and to all cells, but for their order.
+    """Root the chosen run at its node `first`, and relate it to the other runs and to all cells.
 
     Also returns each node's number in the run. Once aligned, only the root and the ends have one; the others get -1.
     """
@@ -53,8 +54,8 @@ def map_cells(
     sample, agreement = _evenly_over_nodes(places.node, rng), support(tree, runs)
     bridge, loops = bridges_and_loops(tree, coordinates[sample], places.node[sample])
     if run.blob:
-        loops = type(loops)()
-    return Fit(tree, places, agreement.nodes, agreement.edges, bridge, loops, coordinates, np.empty(0), roots), numbers
+        loops = Loops()
+    return Fit(tree, places, agreement.nodes, agreement.edges, bridge, loops, coordinates, order, roots), numbers
 
 
 def root_node(run: Run, coordinates: np.ndarray, roots: np.ndarray) -> int:

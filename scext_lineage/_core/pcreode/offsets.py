@@ -8,7 +8,9 @@ from scext_lineage._core.trajectory.tree import tree_of
 
 LEAST_WAY = 1.0
 """In spreads of the data. For a branch that leaves nearer to the root, the shifted cells there may be its own start."""
-CHANCE_ECHO = 0.3
+ECHOING_NEIGHBORHOODS = 4
+"""An echo is the mean over so many, since it takes a population and not a few odd cells."""
+CHANCE_ECHO = 0.4
 """The noisiest cells of any state lie this share of a tip's offset in its direction."""
 
 
@@ -31,9 +33,11 @@ def echo(view: View, routes: Routes, others: np.ndarray, tip: int) -> float:
     """
     place, root = routes.positions[None, 1 + tip], routes.positions[0]
     base, own = feet(place, routes, others), feet(view.smoothed, routes, others)
-    offset, k = (place - base)[0], view.neighbors.shape[1]
+    offset, count = (place - base)[0], ECHOING_NEIGHBORHOODS * view.neighbors.shape[1]
     if np.linalg.norm(base - root) < LEAST_WAY:
         return 0.0
     early = np.linalg.norm(own - root, axis=1) < np.linalg.norm(own - base, axis=1) / 2
-    shares = (view.smoothed - own)[early] @ offset / (offset @ offset or 1.0)
-    return max(float(np.sort(shares)[-k:].sum()) / k - CHANCE_ECHO, 0.0)
+    offsets = view.smoothed[early] - own[early]
+    to_its_route = np.linalg.norm(view.smoothed[early] - feet(view.smoothed[early], routes, np.array([tip])), axis=1)
+    shares = offsets[to_its_route > 0.99 * np.linalg.norm(offsets, axis=1)] @ offset / (offset @ offset or 1.0)
+    return max(float(np.sort(shares)[-count:].sum()) / count - CHANCE_ECHO, 0.0) / (1 - CHANCE_ECHO)

@@ -14,7 +14,7 @@ CANDIDATE_SHARE = 0.55
 
 
 def corner_tips(views: Sequence[View], least: np.ndarray, known: Sequence[int]) -> list[Tip]:
-    """Return the corners of the data in any view, beyond the `known` rows. They include the bends of curved branches."""
+    """Return the corners of the data in any view, beyond the `known` rows. The bends of branches are among them."""
     tips: list[Tip] = []
     taken = np.zeros(len(views[0].points), bool)
     for view, length in zip(views, least, strict=True):

@@ -31,6 +31,10 @@ class View(NamedTuple):
     unit: float
     """The spread before it was scaled to 1."""
 
+    def average(self, values: np.ndarray) -> np.ndarray:
+        """Return the mean of one value a cell over each cell's neighbours."""
+        return values[self.neighbors].mean(axis=1, dtype=np.float32)
+
 
 def views_of(space: Space, pool: np.ndarray) -> list[View]:
     """Return each of the `VIEWS` of the cells `pool`."""
