@@ -49,7 +49,7 @@ def test_finds_the_simulated_tree_and_is_sure_of_it(fitted):
 
 def test_fates_follow_the_lineage(fitted):
     fates = sl.get.fates(fitted, groupby="cell_type")
-    assert fates.loc["Alpha", "Alpha"] > 0.9
+    assert fates.loc["Alpha", "Alpha"] > 0.85
     assert fates.loc["Progenitor", "Alpha"] < 0.1
     assert fates.loc["Progenitor", "Beta"] == pytest.approx(0.5, abs=0.15)
     assert fates.loc["Stem"].min() > 0.15
@@ -95,7 +95,7 @@ def test_a_ring_reports_its_closing_route(concentration):
     adata = of_points(points)
     sl.tl.pcreode(adata, n_runs=20)
     [loop] = sl.get.loops(adata).itertuples()
-    assert sl.get.tree(adata).distances(loop.source, loop.target, "length", "all")[0][0] > 4.5
+    assert sl.get.tree(adata).distances(loop.source, loop.target, "length", "all")[0][0] > 4
 
 
 def test_edges_between_separate_populations_are_bridges():

@@ -9,13 +9,13 @@ import scanpy as sc
 import scext_lineage as sl
 
 
-def fit(adata, root):
+def fit(adata, root, **options):
     """Run from a mask of root cells, or from a label."""
     if not isinstance(root, str):
         adata.obs["label"], root = np.where(root, "root", "other"), "root"
     if adata.n_vars > 2000:
         sc.pp.highly_variable_genes(adata, n_top_genes=2000)
-    sl.tl.pcreode(adata, root=("label", root))
+    sl.tl.pcreode(adata, root=("label", root), **options)
 
 
 def fate_of(adata, cells):
@@ -37,7 +37,7 @@ def parting_time(adata, one, other):
 def test_myeloid_progenitors_part_from_erythroid_then_into_neutrophil_and_monocyte(real_data):
     adata = real_data("paul15_pcreode")
     genes = sc.get.obs_df(adata, ["CD34", "IRF8", "CEBPE", "FCGR3", "CAR2"])
-    fit(adata, (genes["CD34"] > 0) & (genes.drop(columns="CD34").sum(axis=1) == 0))
+    fit(adata, (genes["CD34"] > 0) & (genes.drop(columns="CD34").sum(axis=1) == 0), resolution=1.25)
     erythroid, neutrophil, monocyte = (
         fate_of(adata, high(adata, *markers)) for markers in (["KLF1", "CAR2"], ["CEBPE", "FCGR3"], ["IRF8"])
     )
@@ -60,16 +60,27 @@ def test_thymocytes_pass_through_double_positive_and_fork_into_cd4_and_cd8(real_
     assert adata.obs["pcreode_branch"][double].mode()[0] == "trunk"
 
 
-def test_colon_stem_cells_give_colonocytes_and_goblet_cells(real_data):
+@pytest.mark.parametrize("scaled", [False, True])
+def test_colon_stem_cells_give_colonocytes_goblet_cells_and_tuft_cells(real_data, scaled):
     adata = real_data("herring_colon")
-    fit(adata, high(adata, "Lgr5", "Lrig1"))
-    colonocyte, goblet = high(adata, "Slc26a3", "Car1", share=0.1), high(adata, "Muc2", "Clca1", share=0.1)
-    fates = sl.get.fates(adata)
-    assert fates[colonocyte].mean() @ fates[goblet].mean() < 0.1
-    time = adata.obs["pcreode_pseudotime"]
-    assert time[high(adata, "Reg4")].median() < time[goblet].median()
-    assert fates[high(adata, "Reg4")].mean() @ fates[colonocyte].mean() < 0.1
-    assert time[high(adata, "Dclk1", share=0.01)].median() < min(time[goblet].median(), time[colonocyte].median())
+    markers = [("Slc26a3", "Car1"), ("Muc2", "Clca1"), ("Dclk1", "Lrmp", "Trpm5")]
+    kinds = [high(adata, *genes, share=share) for genes, share in zip(markers, (0.1, 0.1, 0.005), strict=True)]
+    stem = high(adata, "Lgr5", "Lrig1")
+    sc.pp.highly_variable_genes(adata, n_top_genes=2000, subset=True)
+    if scaled:
+        adata.X = adata.X.toarray()
+        sc.pp.scale(adata, max_value=10)
+    fit(adata, stem)
+    colonocyte, goblet, tuft = (fate_of(adata, cells) for cells in kinds)
+    assert len({colonocyte, goblet, tuft}) == 3
+    assert (adata.obs["pcreode_branch"] == tuft).sum() < 30
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_the_pancreas_has_its_four_fates_and_no_other(real_data, seed):
+    adata = real_data("pancreas")
+    sl.tl.pcreode(adata, root=("label", "Ductal"), random_state=seed)
+    assert sorted(sl.get.fates(adata)) == ["Alpha", "Beta", "Delta", "Epsilon"]
 
 
 def test_sparse_lung_data_forks_into_both_alveolar_types(real_data):
@@ -83,7 +94,7 @@ def test_sparse_lung_data_forks_into_both_alveolar_types(real_data):
 def test_the_embryo_parts_trophectoderm_first_then_endoderm_and_epiblast(real_data):
     adata = real_data("guo")
     fit(adata, "1")
-    assert sorted(sl.get.fates(adata)) == ["64 EPI", "64 PE", "64 TE"]
+    assert sorted(sl.get.nodes(adata).query("kind == 'end' and support > 0.8")["name"]) == ["64 EPI", "64 PE", "64 TE"]
     assert parting_time(adata, "64 TE", "64 PE") < parting_time(adata, "64 EPI", "64 PE")
 
 

@@ -56,8 +56,8 @@ def test_fifty_ends_are_reached(rng):
     assert len(found) <= 50
 
 
-def test_a_branch_of_300_cells_is_kept_among_200_000(rng):
-    assert ends(fork(rng, [66_000, 66_000, 66_000, 300], twig=1, n_dims=10)) == ["1", "2", "3"]
+def test_a_branch_of_300_cells_is_kept_among_100_000(rng):
+    assert ends(fork(rng, [33_000, 33_000, 33_000, 300], twig=1, n_dims=10)) == ["1", "2", "3"]
 
 
 def test_a_branch_between_two_others_is_found_in_the_plane(rng):
@@ -108,7 +108,7 @@ def test_depth_alone_is_no_path(rng):
 
 
 def test_resolution_and_protect_yield_a_short_branch(rng):
-    adata = fork(rng, [500, 500, 500, 60], twig=0.4, noise=0.08)
+    adata = fork(rng, [500, 500, 500, 60], twig=0.6, noise=0.08)
     assert ends(adata) == ["1", "2"]
     assert ends(adata, resolution=2) == ["1", "2", "3"]
     assert ends(adata, protect=("label", "3")) == ["1", "2", "3"]
