@@ -51,7 +51,7 @@ class States(NamedTuple):
 
 def states_of(cells: np.ndarray, points: np.ndarray, rng: np.random.Generator) -> States:
     """Group cells by their `points` in the common space. Rare kinds get states of their own."""
-    distinct = np.sort(np.unique(points, axis=0, return_index=True)[1])  # copies of a cell would pass for a steady state
+    distinct = np.sort(np.unique(points, axis=0, return_index=True)[1])  # copies would pass for a steady state
     cells, points = cells[distinct], points[distinct]
     near = nearest(points, points, int(np.clip(len(points) // SMOOTHED_OVER, 1, SMOOTHED_OVER))).indices
     count = min(max(len(points) // CELLS_PER_STATE, int(np.sqrt(len(points)))), MOST_STATES)
