@@ -8,7 +8,7 @@ from scext_lineage._core.pcreode.density import Thresholds
 
 
 def density(adata: AnnData, *, key: str = "pcreode") -> pd.DataFrame:
-    """Return each analysed cell's density, and the probability with which it was drawn into a run.
+    """Return each analysed cell's density, and how often it was drawn into a run.
 
     Parameters
     ----------
@@ -18,9 +18,9 @@ def density(adata: AnnData, *, key: str = "pcreode") -> pd.DataFrame:
 
     Returns
     -------
-    `density`, the number of cells within the radius, and `keep`, the probability with which the runs drew that
-    cell, `protect` included. Its sum is the size of a run. The table's `attrs` hold the thresholds `radius`, `noise`
-    and `target`.
+    `density`, the number of cells within the radius, and `keep`, the share of the runs that drew that cell, or
+    with `end_states="kmeans"` the probability with which each did. Its sum is the mean size of a run. The table's
+    `attrs` hold the thresholds `radius`, `noise` and `target`.
 
     Examples
     --------

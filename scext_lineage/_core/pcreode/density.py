@@ -12,10 +12,6 @@ PROBES = 200
 """Cells whose median reach sets the radius, and whose distances to a reference fit in the processor's cache."""
 SHARE_IN_RADIUS, FEWEST_IN_RADIUS = 0.02, 5
 """Wide enough for counts to be steady, and narrow enough to tell a branch from its neighbours."""
-NOISE_PERCENTILE, NOISE_SHARE = 1.0, 0.05
-"""A stray cell is both among this sparsest percentage and under this share of the median density."""
-KEPT_CELLS = 400
-"""Enough to trace a tree of a dozen ends."""
 MOST_KEPT_SHARE = 0.8
 """Runs that kept more of the cells would hardly differ."""
 MOST_EXACT, MOST_COUNTED = 25_000, 100_000
@@ -72,11 +68,6 @@ def typical_radius(points: np.ndarray) -> float:
     return float(np.median(reach[reach > 0]) if reach.any() else between.max() / 100)
 
 
-def noise_density(density: np.ndarray) -> float:
-    """Return a density that only stray cells fall under: being among the sparsest is not enough, as rare types are."""
-    return float(min(np.percentile(density, NOISE_PERCENTILE), NOISE_SHARE * np.median(density)))
-
-
 def require_signal(density: np.ndarray, radius: float, noise: float) -> None:
     """Refuse thresholds under which too few cells for a tree are more than noise."""
     if (density > noise).sum() < 3:
@@ -86,12 +77,11 @@ def require_signal(density: np.ndarray, radius: float, noise: float) -> None:
         )
 
 
-def target_density(density: np.ndarray, n_kept: float | None = None) -> float:
-    """Return the target that leaves `n_kept` cells: by default enough for a tree, and few enough for runs to differ."""
-    wanted = min(KEPT_CELLS, MOST_KEPT_SHARE * len(density)) if n_kept is None else n_kept
+def target_density(density: np.ndarray, n_kept: float) -> float:
+    """Return the target that leaves `n_kept` cells."""
     ordered = np.sort(density).astype(np.float64)
     kept = np.arange(len(ordered)) + ordered * np.cumsum(1 / ordered[::-1])[::-1]
-    return float(np.interp(wanted, np.r_[0, kept], np.r_[0, ordered]))
+    return float(np.interp(n_kept, np.r_[0, kept], np.r_[0, ordered]))
 
 
 def keep_probability(density: np.ndarray, thresholds: Thresholds) -> np.ndarray:

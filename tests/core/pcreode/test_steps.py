@@ -61,8 +61,8 @@ def test_keep_probability_is_the_papers():
 
 def test_default_target_keeps_the_wanted_number_of_cells():
     counts = np.random.default_rng(0).lognormal(3, 1, 3000)
-    keep = density.keep_probability(counts, density.Thresholds(1, 0, density.target_density(counts)))
-    assert keep.sum() == pytest.approx(density.KEPT_CELLS)
+    keep = density.keep_probability(counts, density.Thresholds(1, 0, density.target_density(counts, 400)))
+    assert keep.sum() == pytest.approx(400)
 
 
 def test_smoothing_averages_the_neighbours_of_the_average_of_the_neighbours():
