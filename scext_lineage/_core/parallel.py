@@ -82,7 +82,7 @@ def run_tasks(task: Callable[..., Outcome], items: Sequence[Any], *shared: Any, 
 
     A task must be a module-level function whose outcome depends on its arguments alone. Pass large arrays in `shared`.
     """
-    if _N_JOBS.get() == 1 or get_active_backend(prefer="threads")[0].uses_threads:
+    if _N_JOBS.get() == 1 or getattr(get_active_backend(prefer="threads")[0], "uses_threads", False):
         return in_threads(lambda item: task(item, *shared), items, label=label)
     client = dask_client()
     held = shared if client is None else _held_by_cluster(client, shared)
