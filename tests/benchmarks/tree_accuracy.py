@@ -1,15 +1,16 @@
-"""p-Creode's accuracy beyond the scoreboard's first seed, and what its support is worth. Needs ../shared."""
+"""p-Creode's accuracy over several seeds, and what its support is worth on real data. Needs ../shared."""
 
 from functools import cache
 
 import numpy as np
 import pandas as pd
+from halves import by_half, half
 from sections import DATA, run, scoreboard
 
 import scext_lineage as sl
 
 board = scoreboard()
-SEEDS = range(1, 6)
+SEEDS, REAL_SEEDS = range(1, 4), range(3)
 SHAPES = {
     "uneven lengths": {"parents": [-1, 0, 0, 1, 1, 2, 2], "lengths": [1, 0.6, 2, 1.5, 0.7, 1, 0.8]},
     "three-way forks": {"parents": [-1, 0, 0, 0, 1, 1, 1]},
@@ -30,41 +31,86 @@ def own_tree(shape, seed):
 
 def scored(adata, **options):
     sl.tl.pcreode(adata, root=adata.obs_names[board.root_cell(adata)], **options)
-    nodes = sl.get.nodes(adata)[np.array(sl.get.tree(adata).degree()) == 1].sort_values("support", ascending=False)
-    cells = adata.obs_names.get_indexer(nodes["cell"])
-    ends, sure = adata.obs["end"].iloc[cells], nodes["support"].to_numpy() > 0.8
-    figures = board.end_scores(adata, cells) | board.branch_scores(adata, adata.obs["pcreode_branch"])
-    figures |= board.time_scores(adata, adata.obs["pcreode_pseudotime"])
-    right = ((ends >= 0) & ~ends.duplicated()).to_numpy()
-    return figures | {
-        "true": adata.obs["end"].nunique() - 1,
-        "sure": sure.sum(),
-        "sure and right": (sure & right).sum(),
+    nodes = sl.get.nodes(adata)[np.array(sl.get.tree(adata).degree()) == 1]
+    figures = board.end_scores(adata, adata.obs_names.get_indexer(nodes["cell"]))
+    figures |= board.branch_scores(adata, adata.obs["pcreode_branch"])
+    return figures | board.time_scores(adata, adata.obs["pcreode_pseudotime"])
+
+
+def judged(adata, work):
+    """The scoreboard's figures for one tree, and each of its ends with its support and whether it is a known fate."""
+    ends = sl.get.nodes(work).query("kind == 'end'")
+    cells = adata.obs_names.get_indexer(ends["cell"])
+    true = np.isin(board.end_labels(adata, cells), list(board.final_labels(adata)))
+    sure = ends["support"].to_numpy() > board.SURE
+    figures = board.fate_scores(adata, cells) | {
+        "sure_ends_true": (true & sure).sum() / max(sure.sum(), 1),
+        "true_ends_sure": (true & sure).sum() / max(true.sum(), 1),
     }
+    figures |= board.stretch_scores(adata, work.obs["pcreode_branch"])
+    return figures | board.order_scores(adata, work.obs["pcreode_pseudotime"]), ends[["support"]].assign(true=true)
+
+
+def fitted(adata, seed, *, timed=False):
+    work = board.blind(adata)
+    if timed:
+        work.obs["day"] = adata.obs["time"]
+    root = adata.obs_names[board.root_cell(adata, by_label=True)]
+    sl.tl.pcreode(work, root=root, time_key="day" if timed else None, random_state=seed)
+    return judged(adata, work)
 
 
 @cache
-def results():
-    rows = [{"trees": f"seed {n}"} | scored(adata) for n in SEEDS for _, adata in board.cases("trees", DATA, n)]
-    return pd.DataFrame(rows + [{"trees": shape} | scored(own_tree(shape, n)) for shape in SHAPES for n in SEEDS])
+def branching(section):
+    """Mean figures of each set, and all ends."""
+    runs = {name: [fitted(adata, seed) for seed in REAL_SEEDS] for name, adata in board.cases(section, DATA, 0)}
+    means = pd.DataFrame({name: pd.DataFrame([figures for figures, _ in own]).mean() for name, own in runs.items()}).T
+    return means, pd.concat([ends.assign(half=half(name)) for name, own in runs.items() for _, ends in own])
 
 
-def trees():
-    """The scoreboard's generator with other seeds, and five trees of each of our own shapes."""
-    return results().groupby("trees", sort=False).mean().iloc[:, :4]
+def fates():
+    """The 16 real branching sets."""
+    return by_half(branching("fates")[0]).T
+
+
+def simulators():
+    """The 16 sets from other people's simulators."""
+    return by_half(branching("simulators")[0]).T
 
 
 def support():
-    """Ends with support above 0.8, over the same trees."""
-    table = results().groupby(results()["trees"].str.startswith("seed").map({True: "scoreboard", False: "own"})).sum()
-    hits = table["sure and right"]
-    return pd.DataFrame({"true ends": table["true"], "right": hits / table["sure"], "reached": hits / table["true"]})
+    """Ends on the real sets, and the share of them that are known fates."""
+    ends = branching("fates")[1]
+    return ends.groupby([pd.cut(ends["support"], [-1, 0.6, 0.8, 1]), "half"], observed=True)["true"].agg(
+        ["size", "mean"]
+    )
+
+
+def times():
+    """The branching sets that have times, without and with `time_key`."""
+    sets = [
+        case for section in ("fates", "simulators") for case in board.cases(section, DATA, 0) if "time" in case[1].obs
+    ]
+    rows = {(name, timed): fitted(adata, 0, timed=timed)[0] for name, adata in sets for timed in (False, True)}
+    return (
+        pd.DataFrame(rows)
+        .T[["fates_f1", "branch_ari"]]
+        .unstack()
+        .pipe(lambda table: pd.concat([table, table.mean().to_frame("mean").T]))
+    )
+
+
+def trees():
+    """The scoreboard's generator with other seeds, and three trees of each of our own shapes."""
+    rows = [{"trees": "scoreboard"} | scored(adata) for n in SEEDS for _, adata in board.cases("trees", DATA, n)]
+    rows += [{"trees": shape} | scored(own_tree(shape, n)) for shape in SHAPES for n in SEEDS]
+    return pd.DataFrame(rows).groupby("trees", sort=False).mean()
 
 
 def paper():
     """The paper's procedure, `end_states="kmeans"`, on the scoreboard's first seed."""
-    return pd.DataFrame([scored(adata, end_states="kmeans") for _, adata in board.cases("trees", DATA, 0)]).mean()[:4]
+    return pd.DataFrame([scored(adata, end_states="kmeans") for _, adata in board.cases("trees", DATA, 0)]).mean()
 
 
 if __name__ == "__main__":
-    run(trees, support, paper)
+    run(fates, support, simulators, times, trees, paper)

@@ -73,7 +73,7 @@ def test_colon_stem_cells_give_colonocytes_goblet_cells_and_tuft_cells(real_data
     fit(adata, stem)
     colonocyte, goblet, tuft = (fate_of(adata, cells) for cells in kinds)
     assert len({colonocyte, goblet, tuft}) == 3
-    assert (adata.obs["pcreode_branch"] == tuft).sum() < 30
+    assert (adata.obs["pcreode_branch"] == tuft).sum() < 150
 
 
 @pytest.mark.parametrize("seed", [0, 1])

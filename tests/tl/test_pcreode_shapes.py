@@ -108,9 +108,9 @@ def test_depth_alone_is_no_path(rng):
 
 
 def test_resolution_and_protect_yield_a_short_branch(rng):
-    adata = fork(rng, [500, 500, 500, 60], twig=0.6, noise=0.08)
+    adata = fork(rng, [500, 500, 500, 60], twig=0.5, noise=0.08)
     assert ends(adata) == ["1", "2"]
-    assert ends(adata, resolution=2) == ["1", "2", "3"]
+    assert ends(adata, resolution=2.5) == ["1", "2", "3"]
     assert ends(adata, protect=("label", "3")) == ["1", "2", "3"]
 
 

@@ -22,6 +22,9 @@ LATENESS_POWER = 0.7
 """A state that lies beside the root is more often a phase of the cycle, a batch or a doublet than a fate."""
 MEAN_POWER = 0.3
 """Runs are averaged nearly geometrically: a tip that some of them pass on their way is no end."""
+PANEL = 3
+"""Every third run makes a first choice, which all runs then correct. It must not divide the number of views."""
+RIVALS = 10
 LEFT_ASIDE = 1.25
 """Times the length that an end needs: no run would doubt such a tip, had it taken the routes that are shown."""
 MOST_DISCOUNT = 0.45
@@ -69,16 +72,29 @@ def earliness(runs: Sequence[Routes]) -> np.ndarray:
     return np.maximum(np.mean([run.lateness for run in runs], axis=0), 0.01) ** -LATENESS_POWER
 
 
-def surviving(jury: Jury, fixed: np.ndarray, least: float) -> np.ndarray:
-    """Drop the weakest of the tips that are not `fixed`, until all have the `least` strength or one is left."""
-    kept, known = np.ones(len(fixed), bool), np.where(fixed, np.inf, 0)
+def agreed_ends(jury: Jury, fixed: np.ndarray, movable: np.ndarray) -> np.ndarray:
+    """Mark the tips that are ends, which include the `fixed` ones. Those that are `movable` may yield to a better one."""
+    panel = jury._replace(tips=jury.tips[::PANEL], needed=jury.needed[::PANEL])
+    kept = _surviving(panel, np.ones(len(fixed), bool), fixed)
+    # The last tip of a state to be left need not be its best, and a poor one can hide a sister fate behind its route.
+    places = jury.positions[jury.tips[0]]
+    for tip in np.flatnonzero(kept & movable):
+        kept[tip] = False
+        rivals = np.flatnonzero(~kept)
+        rivals = rivals[np.argsort(np.square(places[rivals] - places[tip]).sum(axis=1), kind="stable")[:RIVALS]]
+        kept[max(rivals, key=lambda rival: panel.strength(kept, rival))] = True
+    return _readmitted(jury, _surviving(jury, kept, fixed), 1)
+
+
+def _surviving(jury: Jury, kept: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+    """Drop the weakest of the `kept` tips that are not `fixed`, until all are strong enough or one is left."""
+    known = np.where(fixed | ~kept, np.inf, 0)
     # Dropping a tip can only strengthen the others, so that an earlier value is a lower bound.
-    while known[tip := int(known.argmin())] < least and kept.sum() > 1:
+    while known[tip := int(known.argmin())] < 1 and kept.sum() > 1:
         known[tip] = max(jury.strength(kept, tip), known[tip])
-        if known[tip] < least and known[tip] <= known.min():
+        if known[tip] < 1 and known[tip] <= known.min():
             kept[tip], known[tip] = False, np.inf
-    # Of several tips in one state, the last to be left need not have been the strongest.
-    return _readmitted(jury, kept, least) if np.isfinite(least) else kept
+    return kept
 
 
 def covering(shown: Jury, kept: np.ndarray) -> np.ndarray:

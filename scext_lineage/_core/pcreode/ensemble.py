@@ -65,7 +65,7 @@ def grow_ensemble(points: np.ndarray, steering: Steering, genes: Genes, *, n_run
     is_named, is_given = tips < n_named, tips < len(given)
     needed = np.outer(np.resize(least, n_runs), np.where(is_given, PROTECTED_SHARE, ends.earliness(routes)))
     jury, cloud = ends.Jury.of(routes, needed), not given and is_cloud(view, rng)
-    agreed = ends.surviving(jury, is_named, np.inf if cloud else 1)
+    agreed = tips == 0 if cloud else ends.agreed_ends(jury, is_named, ~is_given)
     # The order is good enough to tell a passing stage, but would keep sister branches apart from the start.
     course = course._replace(stages=None if steering.stages is None else view.average(steering.stages[pool.cells]))
     central = central_routes(view, course, agreed.sum(), rng)
