@@ -76,6 +76,13 @@ def scanpy():
     return [row for ours, peer, source in pairs for row in against(warm(ours, source), [warm(peer, source)])]
 
 
+def clusters():
+    """On an atlas: beside Scanpy, beside one thread, and beside ten times the cells."""
+    own = (atlas, 100_000)
+    others = [warm("scanpy_clusters", own), warm("cluster", own, 1), warm("cluster", (atlas, 1_000_000))]
+    return against(warm("cluster", own), others)
+
+
 def trajectories():
     """These peers are too slow to call twice, so their time includes their import."""
     sources, peers = [(tree, 30_000), (tree, 100_000)], ("palantir", "scfates")
@@ -186,6 +193,7 @@ if __name__ == "__main__":
         ingest,
         new_process,
         importing,
+        clusters,
         million,
         threads,
         neighbors,
