@@ -59,13 +59,13 @@ def test_ctrl_c_stops_the_ensemble_and_stores_nothing(n_jobs):
 import signal, scext_lineage as sl
 from scext_lineage._core.pcreode import ensemble
 signal.signal(signal.SIGINT, signal.default_int_handler)
-adata, one_run, started = sl.datasets.simulate(), ensemble.one_run, []
-def counted(*arguments):
+adata, one_run, started = sl.datasets.simulate(), ensemble.sampled_routes, []
+def counted(*arguments, **options):
     started.append(1)
     if len(started) == 20:
         print("running", flush=True)
-    return one_run(*arguments)
-ensemble.one_run, before = counted, repr(adata)
+    return one_run(*arguments, **options)
+ensemble.sampled_routes, before = counted, repr(adata)
 try:
     sl.tl.pcreode(adata, root={ROOT}, n_runs=2000, n_jobs={n_jobs})
 except KeyboardInterrupt:
