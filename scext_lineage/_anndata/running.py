@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from numbers import Integral
 from os import PathLike
 
@@ -9,6 +10,7 @@ import numpy as np
 import scanpy as sc
 from anndata import AnnData
 
+from scext_lineage._core.compiled import cache_is_empty
 from scext_lineage._core.parallel import dask_client, using_threads
 from scext_lineage._text import messages
 
@@ -25,8 +27,15 @@ def running(adata: AnnData, n_jobs: int | None = None) -> Iterator[None]:
         n_jobs = sc.settings.n_jobs if dask_client() is None else -1
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise ValueError(f"`n_jobs` must be a positive integer, or -1 for all cores, not {n_jobs!r}.")
+    _explain_first_wait()
     with using_threads(int(n_jobs), show_progress=sc.settings.verbosity >= messages.WARNING):
         yield
+
+
+@cache
+def _explain_first_wait() -> None:
+    if cache_is_empty():
+        messages.note("scext_lineage is compiling its kernels. This takes seconds, and later calls reuse them.")
 
 
 def require_anndata(adata: object) -> None:

@@ -11,8 +11,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_KERNELS: list[Any] = []
 
 
 def kernel(function: Function) -> Function:
@@ -28,9 +31,17 @@ def summing_kernel(function: Function) -> Function:
 def _compiled(function: Function, **options: Any) -> Function:
     options |= {"nogil": True, "error_model": "numpy"}
     try:
-        return numba.njit(cache=True, **options)(function)
+        compiled = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # neither the installation nor the home folder can hold a cache
-        return numba.njit(**options)(function)
+        compiled = numba.njit(**options)(function)
+    _KERNELS.append(compiled)
+    return compiled
+
+
+def cache_is_empty() -> bool:
+    """Tell whether no kernel has been kept from an earlier process, as after installation."""
+    folders = {own.stats.cache_path for own in _KERNELS if is_jitted(own)}
+    return bool(folders) and not any(any(Path(folder).glob("*.nbi")) for folder in folders if folder)
 
 
 def remove_outdated(package: Path) -> None:

@@ -40,3 +40,10 @@ def test_it_runs_where_no_kernel_can_be_cached(tmp_path):
     done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=variables, capture_output=True, text=True)
     assert str(package) in done.stdout
     assert "is compiling" in done.stdout + done.stderr
+
+
+def test_compiling_is_announced_once_after_installation(tmp_path):
+    code = "import scext_lineage as sl; a = sl.datasets.simulate(99); [sl.pp.neighborhood_variance(a) for _ in 'ab']"
+    options = {"env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, "capture_output": True, "text": True}
+    runs = [subprocess.run([sys.executable, "-c", code], check=True, **options) for _ in range(2)]
+    assert [(done.stdout + done.stderr).count("is compiling") for done in runs] == [1, 0]
