@@ -9,6 +9,16 @@ import scext_lineage as sl
 DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Fail a test of real data that is skipped although the data is beside the checkout."""
+    report = yield
+    needs_data = "data_folder" in getattr(item, "fixturenames", ())
+    if report.skipped and needs_data and (item.config.rootpath.parent / "shared" / "data").is_dir():
+        report.outcome, report.longrepr = "failed", f"skipped although ../shared/data is present: {report.longrepr}"
+    return report
+
+
 @pytest.fixture(scope="session")
 def data_folder():
     if not DATA.is_dir():

@@ -37,7 +37,7 @@ def read_table(table: Table, layouts: Layouts, option: str) -> pd.DataFrame:
         raise TypeError(f"`{option}` must be a DataFrame or the path of a table, not {type(table).__name__}.")
     if repeated := sorted({name for name in header if name and header.count(name) > 1}):
         raise ValueError(f"`{option}` has several columns called {listed(repeated)}. Keep one of each.")
-    texts = np.frompyfunc(_text, 1, 1)(np.asarray(cells, object).reshape(len(places), len(header)))
+    texts = np.asarray(np.frompyfunc(_text, 1, 1)(np.asarray(cells, object).reshape(len(places), len(header))))
     filled = np.not_equal(texts, "").any(axis=1)
     if not filled.any():
         raise ValueError(f"`{option}` has a header but no rows. Check the filter or the export that made it.")

@@ -201,6 +201,7 @@ def test_a_rerun_replaces_everything_and_another_key_touches_nothing(small, anal
     expected = all_tables(analysed)
     run_tools(small, root=("cell_type", "Beta"), groupby="sample", pairs=PAIRS[:1])
     sl.pl.topology(small, ["pcreode_branch", "soptsc"])
+    sl.pl.topology(analysed, "cell_type")  # the branches took the types' colours, which stay as scanpy's would
     assert slots(run_tools(small)) == slots(analysed)
     for name, tool in TOOLS.items():
         tool(small, key_added="tree" if name == "pcreode" else "other", mask_obs=np.arange(400) > 99)
