@@ -43,11 +43,13 @@ def map_cells(
     places = _projected(tree, coordinates)
     if align:
         marked, uniform = numbers[np.append(0, tree.leaves())], at_most(len(coordinates), ALIGNED_CELLS, rng)
-        cells = np.asfortranarray(coordinates[np.union1d(uniform, _evenly_over_nodes(places.node, rng))])
-        step = alignment.STEP * spread_of(coordinates[uniform])
+        rows = np.union1d(uniform, _evenly_over_nodes(places.node, rng))
+        cells, spread = np.asfortranarray(coordinates[rows]), spread_of(coordinates[uniform])
+        step, pace = alignment.STEP * spread, alignment.ORDER_SPREAD * spread / (order[uniform].std() or 1.0)
         tree = alignment.aligned(tree, cells, step)
         root_noise = nearest(cells, tree.positions[:1], neighborhood_size(len(cells))).distances.mean()
-        tree, places = alignment.with_settled_forks(tree, _projected(tree, coordinates), root_noise, step)
+        places = _projected(alignment.in_order(tree, cells, pace * order[rows]), coordinates, pace * order)
+        tree, places = alignment.with_settled_forks(tree, places, root_noise, step)
         tree, places = alignment.without_empty_nodes(tree, places)
         numbers = np.full(len(tree.parent), -1)
         numbers[np.append(0, tree.leaves())] = marked
@@ -81,11 +83,11 @@ def closeness_along(fit: Fit) -> np.ndarray:
     return (1 / np.maximum(remote, 1e-30)).astype(np.float32)[fit.places.node]
 
 
-def _projected(tree: Tree, points: np.ndarray) -> Places:
+def _projected(tree: Tree, *columns: np.ndarray) -> Places:
     def project(rows: slice) -> Places:
-        return Places.on_edges(tree, *tree.project(points[rows])[:2])
+        return Places.on_edges(tree, *tree.project(np.column_stack([own[rows] for own in columns]).astype(np.float32))[:2])
 
-    return Places(*map(np.concatenate, zip(*in_threads(project, slices(len(points), BLOCK_CELLS)), strict=True)))
+    return Places(*map(np.concatenate, zip(*in_threads(project, slices(len(columns[0]), BLOCK_CELLS)), strict=True)))
 
 
 def _evenly_over_nodes(node_of: np.ndarray, rng: np.random.Generator) -> np.ndarray:

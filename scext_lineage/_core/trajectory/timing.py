@@ -32,7 +32,7 @@ def along_tree(tree: Tree, lengths: np.ndarray, places: Places, order: np.ndarra
     # A node that has gathered a stray population is spread out in time, so it gives way to its neighbours.
     variances = node_means(tree, places.node, np.square(time - means[places.node]))
     precision = (counts + 1e-6) / (variances + np.median(variances) + 1e-12)
-    rising = _isotonic(tree.parent, means - least, precision) + least
+    rising = isotonic(tree.parent, means - least, precision) + least
     rising += max(LEAST_KEPT * means[0] - rising[0], 0)
 
     time = np.maximum(time + (rising - means)[places.node], LEAST_KEPT * time)
@@ -51,7 +51,7 @@ def node_means(tree: Tree, node_of: np.ndarray, values: np.ndarray) -> np.ndarra
     return means
 
 
-def _isotonic(parent: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def isotonic(parent: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Return the values nearest in weighted squares that never fall from parent to child.
 
     The lowest open block of nodes is pooled with its parent's block, or is final once that one is.
