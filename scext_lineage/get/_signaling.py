@@ -12,8 +12,8 @@ from scext_lineage._anndata.signaling import Names, Signaling, read_signaling
 Level = Literal["pairs", "pathways"]
 
 SIGNIFICANT = 0.05
-MOST_AVERAGED = 50
-"""Of more pairs, some are significant between any two groups."""
+MOST_AVERAGED_PAIRS, MOST_AVERAGED_PATHWAYS = 50, 5
+"""Of more, some are significant between any two groups."""
 
 
 def signaling(
@@ -118,8 +118,11 @@ def check_qvalue(max_qvalue: float | None) -> None:
 
 def is_survey(chosen: pd.DataFrame) -> bool:
     """Tell pairs whose mean strength says nothing: many pathways' pairs, or some with targets and some without."""
-    one_pathway = chosen["pathway"].nunique() == 1 and chosen["pathway"].iloc[0] != ""
-    return not one_pathway and (len(chosen) > MOST_AVERAGED or (chosen["up"] + chosen["down"] == "").nunique() > 1)
+    pathways = chosen["pathway"].unique()
+    if len(pathways) == 1 and pathways[0] != "":
+        return False
+    mixed = (chosen["up"] + chosen["down"] == "").nunique() > 1
+    return mixed or len(chosen) > MOST_AVERAGED_PAIRS or len(pathways) > MOST_AVERAGED_PATHWAYS
 
 
 def between_groups(

@@ -63,8 +63,8 @@ def chord(
     """Draw signaling as arrows across a ring of groups or cells.
 
     An arrow has its sender's colour, points at its receiver, and is as wide as the signal's strength.
-    Of over 50 pairs, or of pairs with and without targets, the ten pathways that are most specific to a sender and a
-    receiver are drawn instead, each in its own colour and as wide as its score.
+    Of over 50 pairs or 5 pathways, or of pairs with and without targets, the ten pathways that are most specific to a
+    sender and a receiver are drawn instead, each in its own colour and as wide as its score.
 
     Parameters
     ----------

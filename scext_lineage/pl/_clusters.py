@@ -100,7 +100,7 @@ def similarity(
     top = np.quantile(values[values > 0], 0.99) if values.any() else 1
     [panel] = panels(1, ax, size=(5.2 + CHARACTER_INCHES * max(map(len, table.index)), 4.2))
     image = panel.imshow(values, cmap=cmap, norm=PowerNorm(0.5, 0, top), extent=(0, size, size, 0))
-    panel.figure.colorbar(image, ax=panel, shrink=0.6, label="mean similarity")
+    panel.figure.colorbar(image, ax=panel, shrink=0.6, ticks=MaxNLocator(3), label="mean similarity")
     strip, margin = to_rgba_array([colors[name] for name in table.index]), -0.03 * size
     panel.imshow(strip[:, None], extent=(margin, margin / 4, size, 0), interpolation="nearest")
     panel.imshow(strip[None], extent=(0, size, margin / 4, margin), interpolation="nearest")

@@ -41,9 +41,7 @@ def density(
     if table.empty:
         raise ValueError("None of the cells in `adata` were analysed. Use the AnnData that `sl.tl.pcreode` ran on.")
     values = table["density"].to_numpy(float)
-    # Low densities are whole multiples of one counted cell, so narrower bins would stay empty.
-    unit = np.diff(np.unique(values)[:2]).min(initial=values.min())
-    edges = (np.unique(np.rint(np.geomspace(values.min() / unit, values.max() / unit + 1, BINS + 1))) - 0.5) * unit
+    edges = _bin_edges(values)
     widths = np.diff(np.log2(edges))
     [panel] = panels(1, ax, size=(5.0, 3.4))
     everything, drawn = f"all {len(table):,} cells", f"the {table['keep'].sum():,.0f} in a run"
@@ -59,3 +57,11 @@ def density(
     panel.grid(visible=False)
     panel.legend(frameon=False, fontsize="small", loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
     return finish([panel], show, ax=ax)
+
+
+def _bin_edges(values: np.ndarray) -> np.ndarray:
+    """Return edges of about equal ratio, each between two values that occur: low densities come in steps."""
+    distinct = np.unique(values)
+    between = np.concatenate([[0.75 * distinct[0]], np.sqrt(distinct[:-1] * distinct[1:]), [1.1 * distinct[-1]]])
+    wanted = np.geomspace(distinct[0], distinct[-1], BINS + 1)
+    return between[np.unique([0, *distinct.searchsorted(wanted[:-1]), len(distinct)])]

@@ -1,5 +1,6 @@
 """Each sample's share of cells on each branch."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from scext_lineage.pl._style import (
 )
 
 BRANCHES_PER_PANEL = 25
+LINE_LETTERS = 36
 
 
 def branch_occupancy(
@@ -71,7 +73,7 @@ def branch_occupancy(
     colors = category_colors(adata, condition, palette)
     parts = np.array_split(np.array(branches, object), 1 if ax is not None else -(-len(branches) // BRANCHES_PER_PANEL))
     size = (
-        4.0 + max(text_width(branch, 9) for branch in branches) / 72,
+        4.0 + max(text_width(branch[:LINE_LETTERS], 9) for branch in branches) / 72,
         1.0 + len(parts[0]) * (0.1 + 0.16 * len(conditions)),
     )
     axes = panels(len(parts), ax, size=size, ncols=len(parts))
@@ -97,7 +99,7 @@ def _draw(
         if (branch, name) in adjusted:
             label, end = f"q = {adjusted[branch, name]:.2g}", (percent.max(), level)
             panel.annotate(label, end, (6, 0), textcoords="offset points", va="center", fontsize=8)
-    panel.set_yticks(range(len(branches)), [plain(branch) for branch in branches], fontsize=9)
+    panel.set_yticks(range(len(branches)), [plain(textwrap.fill(name, LINE_LETTERS)) for name in branches], fontsize=9)
     panel.set(xlabel="Share of the sample's cells (%)", ylabel="Branch")
     panel.spines[["top", "right"]].set_visible(False)
     panel.grid(False)

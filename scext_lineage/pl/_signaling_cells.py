@@ -50,7 +50,7 @@ def signaling_embedding(
     basis
         A key of `obsm`, such as `"umap"`, `"pcreode"` or `"spatial"`.
     pathway
-        Up to 12 pathways, each of which gets its own panels. Default: all, or of more the three best.
+        Up to 12 pathways, each of which gets its own panels. Default: the three with the best scores.
     ligand, receptor
         Pairs, whose mean gets the panels.
     side
@@ -123,7 +123,7 @@ def signaling_trends(
         Result of :func:`~scext_lineage.tl.soptsc_signaling`, with a trajectory from
         :func:`~scext_lineage.tl.soptsc_lineage` or :func:`~scext_lineage.tl.pcreode`.
     pathway, ligand, receptor, side, path, key, lineage_key
-        As in :func:`~scext_lineage.get.signaling_trends`, for up to 12 pathways. Of more, the three best.
+        As in :func:`~scext_lineage.get.signaling_trends`, for up to 12 pathways. Default: the three best.
     palette
         Colours of the paths. Default: those of their last branches.
     ncols, ax, show
@@ -154,9 +154,11 @@ def signaling_trends(
 def _few_pathways(adata: AnnData, pathway: Names, ligand: Names, receptor: Names, key: str) -> Names:
     result = read_signaling(adata, key)
     count = result.chosen(pathway)["pathway"].nunique()
-    if natural_level(result, pathway, ligand, receptor) == "pairs" or count <= MOST_PATHWAYS:
+    if natural_level(result, pathway, ligand, receptor) == "pairs" or count <= BEST_PATHWAYS:
         return pathway
     if pathway is not None:
-        raise ValueError(f"{count:,} pathways are over the limit of {MOST_PATHWAYS} a figure. Name fewer.")
+        if count > MOST_PATHWAYS:
+            raise ValueError(f"{count:,} pathways are over the limit of {MOST_PATHWAYS} a figure. Name fewer.")
+        return pathway
     best = np.argsort(-result.values("pathways", "score").max(axis=(1, 2)), kind="stable")[:BEST_PATHWAYS]
     return [result.pathways[number] for number in best]

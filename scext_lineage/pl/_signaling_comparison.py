@@ -21,6 +21,8 @@ from scext_lineage.pl._signaling_style import (
 )
 from scext_lineage.pl._style import finish, panels, plain
 
+LEAST_RESPONSE_RANGE = 0.3
+"""A log fold change. With a narrower scale, noise would be drawn as strongly as a response."""
 PARTS = {
     "ligand_change": ("Ligand", "#e69f00"),
     "receptor_change": ("Receptor", "#56b4e9"),
@@ -146,7 +148,8 @@ def ligand_activity(
     wide = wide.loc[wide["score"].mean(axis=1).sort_values(ascending=False, kind="stable").index]
     columns = [f"{group}, {own}" if several else group for own, group in wide["score"]]
     panel = grid_panel(ax, [names[ligand] for ligand in wide.index], columns, step=0.24, inches_right=1.1)
-    image = panel.imshow(wide["score"], cmap=cmap, norm=CenteredNorm(), aspect="auto", interpolation="nearest")
+    norm = CenteredNorm(halfrange=np.nanmax(np.abs(wide["score"].to_numpy(float)), initial=LEAST_RESPONSE_RANGE))
+    image = panel.imshow(wide["score"], cmap=cmap, norm=norm, aspect="auto", interpolation="nearest")
     mark_significant(panel, (wide["qvalue"] <= SIGNIFICANT).to_numpy(), 0.24)
     panel.set_facecolor("#cccccc")
     panel.set_title(

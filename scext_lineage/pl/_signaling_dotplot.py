@@ -37,8 +37,8 @@ def signaling_dotplot(
 ) -> Axes | list[Axes] | None:
     """Draw the best pairs against sender and receiver, coloured by strength and sized by q-value.
 
-    Of over 50 pairs, or of pairs with and without targets, the colour is the score, and the two best pairs of every
-    pathway come before any pathway's third.
+    Of over 50 pairs or 5 pathways, or of pairs with and without targets, the colour is the score, and the two best
+    pairs of every pathway come before any pathway's third.
 
     Parameters
     ----------

@@ -27,7 +27,7 @@ def signaling_heatmap(
 ) -> Axes | list[Axes] | None:
     """Draw the strength from each sender (row) to each receiver (column). A dot marks a channel with q up to 0.05.
 
-    Strengths of over 50 pairs, or of pairs with and without targets, are not averaged across pathways. The colour is
+    Strengths of over 50 pairs or 5 pathways, or of pairs with and without targets, are not averaged. The colour is
     then the sum of the significant pairs' scores.
 
     Parameters

@@ -45,7 +45,7 @@ def signaling_lineage(
 ) -> Axes | list[Axes] | None:
     """Draw significant channels as arrows over the lineage, coloured by their kind and as wide as their strength.
 
-    Of over 50 pairs, or of pairs with and without targets, the width is the sum of their scores.
+    Of over 50 pairs or 5 pathways, or of pairs with and without targets, the width is the sum of their scores.
 
     Parameters
     ----------
@@ -81,7 +81,8 @@ def signaling_lineage(
     placement = place_groups(result, trajectory)
     links = classed(between_groups(result, pathway, ligand, receptor, senders, receivers, max_qvalue), placement)
     tree = tree_drawing(trajectory, basis)
-    size = panel_size(tree)
+    width, height = panel_size(tree)
+    width = max(width, PANEL_SIZE[0])
     names = np.array(result.groups)
     labels = {int(node): ", ".join(names[placement.nodes == node]) for node in placement.nodes if node >= 0}
     groupby = result.entry["params"]["groupby"]
@@ -92,7 +93,7 @@ def signaling_lineage(
         source={},
         palette=palette,
         scale={},
-        size=(max(size[0], PANEL_SIZE[0]), max(size[1] + 0.5, 0.55 * size[0])),
+        size=(width, max(height + 0.5, 0.65 * width)),  # room for arcs above and below a tree that is one line
         ncols=1,
         ax=ax,
     )

@@ -12,7 +12,7 @@ import scanpy as sc
 from anndata import AnnData
 from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
-from matplotlib.colors import hsv_to_rgb, to_hex
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
@@ -25,6 +25,8 @@ Palette = str | Sequence[Any] | Mapping[Any, Any] | None
 
 MISSING_COLOR = "#d3d3d3"
 LEGEND_ROWS = 18
+OPPONENTS = np.array([(0.3, 0.59, 0.11), (0.6, -0.6, 0), (0.2, 0.2, -0.4)])
+"""From RGB to lightness, red against green and yellow against blue, in which distances are roughly as seen."""
 _TEXT_TO_PATH = TextToPath()
 
 
@@ -81,11 +83,19 @@ def palette_colors(names: Sequence[str], palette: Palette = None) -> list[str]:
     else:
         colors = list(mpl.rcParams["axes.prop_cycle"].by_key()["color"])
         if count > len(colors):
-            paired = mpl.colormaps["tab20"](np.r_[0:20:2, 1:20:2])
-            extra = np.arange(max(count - len(paired), 0))
-            hues = np.column_stack([extra * 0.618 % 1, 0.9 - 0.25 * (extra % 3), 0.55 + 0.3 * (extra % 2)])
-            colors = [*paired, *hsv_to_rgb(hues)]
+            colors = _extended(mpl.colormaps["tab20"](np.r_[0:20:2, 1:20:2])[:, :3], count)
     return [to_hex(color) for color in colors[:count]]
+
+
+def _extended(first: np.ndarray, count: int) -> list[np.ndarray]:
+    """Add, one by one, the colour that is least like all before it, of those that are neither pale nor nearly black."""
+    grid = np.indices((16, 16, 16)).reshape(3, -1).T / 17.5  # short of full brightness, which does not print
+    pool = np.vstack([first, grid[np.abs(grid @ OPPONENTS[0] - 0.5) < 0.3]])
+    places, chosen, remoteness = pool @ OPPONENTS.T, [0], np.full(len(pool), np.inf)
+    while len(chosen) < min(count, len(pool)):
+        remoteness = np.minimum(remoteness, np.square(places - places[chosen[-1]]).sum(axis=1))
+        chosen.append(len(chosen) if len(chosen) < len(first) else int(remoteness.argmax()))
+    return list(pool[np.resize(chosen, count)])
 
 
 @lru_cache(1000)

@@ -123,11 +123,16 @@ def draw_root_and_labels(panel: Axes, tree: Drawing) -> None:
     }
     x, y = tree.positions[0]
     panel.scatter(x, y, diameters[0] ** 2, lw=1.2, zorder=4, gid="root", **ring)
-    on_lines = np.vstack([lines.reshape(-1, 2) for lines in (tree.edge_lines, tree.loop_lines)])
+    on_lines = np.vstack([_points_along(lines) for lines in (tree.edge_lines, tree.loop_lines)])
     if tree.cells is not None and tree.embedded:
         on_lines = np.vstack([on_lines, tree.cells[background_cells(len(tree.cells))[0][:MOST_AVOIDED_CELLS]]])
     outwards = (tree.n_children == 0) & (not tree.embedded)
     panel.add_artist(NodeLabels(panel, tree.positions, diameters, shown_labels(tree), on_lines, outwards))
+
+
+def _points_along(lines: np.ndarray) -> np.ndarray:
+    """Fill in the curves, or a label would fit between two points of a long one."""
+    return np.linspace(lines[:, :-1], lines[:, 1:], 3, endpoint=False, axis=2).reshape(-1, 2)
 
 
 def _draw_line_key(panel: Axes, kinds: list[str]) -> None:

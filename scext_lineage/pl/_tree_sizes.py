@@ -76,7 +76,8 @@ def _margins(tree: Drawing, width: float) -> np.ndarray:
     beside = radius + (2.6 if tree.of_groups or len(tree.loops) else 1.4) * FONT_SIZE
     x = tree.positions[:, 0]
     right = (widths - width * (x.max() - x) / (np.ptp(x) or 1))[tree.n_children == 0].max() + radius + 4
-    return np.array([[max(widths[0] / 2 + 3, radius), max(right, 30 * bool(len(tree.loops)))], [beside, beside]])
+    left = widths[0] + radius + 6 if tree.n_children[0] > 2 else widths[0] / 2 + 3  # a fan leaves no room below
+    return np.array([[max(left, radius), max(right, 30 * bool(len(tree.loops)))], [beside, beside]])
 
 
 def _label_widths(tree: Drawing) -> np.ndarray:

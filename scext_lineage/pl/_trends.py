@@ -20,7 +20,7 @@ from scext_lineage.pl._style import (
     panels,
     plain,
 )
-from scext_lineage.pl._tree_colors import branch_colors, column_colors
+from scext_lineage.pl._tree_colors import TRUNK, branch_colors, column_colors
 
 MOST_PANELS = 100
 MOST_BANDS = 12
@@ -47,7 +47,8 @@ def gene_trends(
 ) -> Axes | list[Axes] | None:
     """Draw each gene along pseudotime: a curve and its 95% band for each path, a panel for each gene.
 
-    A curve is dotted where it crosses a long stretch without cells. A panel of more than 12 curves has no bands.
+    Curves are grey until their paths part, and dotted where they cross a long stretch without cells. A panel of more
+    than 12 curves has no bands.
 
     Parameters
     ----------
@@ -132,9 +133,10 @@ def draw_trends(
     size = (3.2, 2.6) if len(by_panel) > 3 else (3.6, 3.0)
     axes = panels(len(by_panel), ax, size=size, ncols=whole_number("ncols", ncols, least=1))
     first_of: dict[str, Axes] = {}
+    fork = _parting_time(trajectory, ends) if groupby is None else -np.inf
     for panel, ((name, *end), rows) in zip(axes, by_panel, strict=True):
         for label, curve in rows.groupby("path" if groupby is None else "group", observed=True):
-            _draw_curve(panel, curve, colors[label], band=len(colors) <= MOST_BANDS)
+            _draw_curve(panel, curve, colors[label], fork, band=len(colors) <= MOST_BANDS)
         if first_of.setdefault(name, panel) is not panel:
             panel.sharey(first_of[name])
         panel.set_title(plain("\n".join([name, *map(path_title, end)])), fontsize="medium")
@@ -157,13 +159,26 @@ def path_title(end: str) -> str:
     return textwrap.fill(f"Path to {end}", TITLE_LETTERS)
 
 
-def _draw_curve(panel: Axes, curve: pd.DataFrame, color: str, *, band: bool) -> None:
+def _parting_time(trajectory: Trajectory, ends: list[str]) -> float:
+    """Return the pseudotime of the last node that several paths all pass."""
+    shared = set.intersection(*(set(trajectory.path(end)) for end in ends)) if len(ends) > 1 else set()
+    times = trajectory.nodes["pseudotime"][trajectory.nodes["branch"].isin(shared)]
+    return float(times.max()) if len(times) else -np.inf
+
+
+def _draw_curve(panel: Axes, curve: pd.DataFrame, color: str, fork: float, *, band: bool) -> None:
+    """Draw the trunk in grey, or it would seem to belong to the path that is drawn last."""
     time, mean, gap = (curve[column].to_numpy() for column in ("pseudotime", "mean", "gap"))
-    if band:
-        panel.fill_between(time, curve["lower"], curve["upper"], where=~gap, color=color, alpha=0.2, linewidth=0)
-    panel.plot(time, np.where(gap, np.nan, mean), color=color, linewidth=1.8 if band else 1.1)
-    if gap.any():
-        panel.plot(time, mean, color=color, linewidth=1.1, linestyle=":")
+    on_trunk = time <= fork
+    beyond = ~np.append(on_trunk[1:], on_trunk[-1])  # from the trunk's last point, so that the two parts meet
+    for part, own, alpha in ((on_trunk, TRUNK, 0.1), (beyond, color, 0.2)):
+        if not part.any():
+            continue
+        if band:
+            panel.fill_between(time, curve["lower"], curve["upper"], part & ~gap, color=own, alpha=alpha, linewidth=0)
+        panel.plot(time[part], np.where(gap, np.nan, mean)[part], color=own, linewidth=1.8 if band else 1.1)
+        if gap[part].any():
+            panel.plot(time[part], mean[part], color=own, linewidth=1.1, linestyle=":")
 
 
 def time_label(trajectory: Trajectory) -> str:

@@ -1,6 +1,6 @@
 """Are signaling's p-values right, and do its targets find the responding group?
 
-Needs LIANA, for its consensus resource and as the peer; squidpy; and the real data sets at ../shared/data.
+Needs LIANA, for its consensus resource and as the peer; squidpy, with scanpy before 1.13; and ../shared/data.
 """
 
 import anndata as ad

@@ -90,3 +90,11 @@ def test_roles_put_senders_left_and_receivers_right(analysed):
     for dots, group, sign in zip(ax.collections, ("Gamma", "Stem"), (-1, 1), strict=True):
         assert groups[int(dots.get_offsets()[dots.get_sizes().argmax(), 0])] == group
         assert np.sign(dots.get_paths()[0].vertices[:, 0].mean()) == sign
+
+
+def test_a_few_pairs_of_many_pathways_make_no_hairball_and_no_long_page(small):
+    table = pd.DataFrame({"ligand": small.var_names[:10], "receptor": small.var_names[10:20], "pathway": range(10)})
+    sl.tl.soptsc_signaling(small, table, groupby="cell_type")
+    assert sl.pl.chord(small, show=False).get_title() == "The most specific of 10 pathways"
+    assert len(sl.pl.signaling_embedding(small, "pca", show=False)) == 6
+    assert len(sl.pl.signaling_embedding(small, "pca", pathway=list("0123"), show=False)) == 8

@@ -6,7 +6,9 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.colors import to_rgba_array
 from matplotlib.legend import Legend
+from scipy.spatial.distance import pdist
 
 import scext_lineage as sl
 from scext_lineage._anndata import store
@@ -52,3 +54,11 @@ def test_no_label_overlaps_a_label_or_a_legend_or_leaves_the_figure(n_ends, of_g
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
     assert all(ax.figure.bbox.padded(1).count_contains(box.corners()) == 4 for box in boxes)
     assert ax.bbox.width / ax.figure.dpi > 3
+
+
+def test_fifty_types_get_colours_that_differ():
+    adata = with_tree(25, of_groups=True)
+    sl.pl.topology(adata, "type", show=False)
+    colors = to_rgba_array(list(adata.uns["type_colors"]))
+    assert len(colors) == 50
+    assert pdist(colors).min() == pdist(colors[:20]).min() > 0  # no two are nearer than two of matplotlib's tab20

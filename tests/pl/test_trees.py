@@ -195,3 +195,9 @@ def test_the_names_of_the_topologies_are_whole_and_apart(adata):
     boxes = [label.get_window_extent() for label in ax.get_yticklabels()]
     assert min(box.x0 for box in boxes) >= 0
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+
+
+def test_the_histogram_of_densities_has_all_cells_and_no_empty_bin(adata):
+    heights, edges, _ = sl.pl.density(adata, show=False).patches[0].get_data()
+    assert heights.min() > 0
+    assert heights @ np.diff(np.log2(edges)) == pytest.approx(adata.n_obs)

@@ -40,9 +40,11 @@ def test_curves_are_the_table_in_the_groups_colours(adata, key):
     ax = sl.pl.gene_trends(adata, "Wnt4", key=key, show=False)
     assert set(texts(ax.figure.legends[0].get_texts())) == ENDS
     [line] = [line for line in ax.lines if line.get_color() == "#0000ff"]
-    np.testing.assert_allclose(
-        line.get_ydata(), sl.get.gene_trends(adata, "Wnt4", key=key).query("path == 'Gamma'")["mean"]
-    )
+    curve = sl.get.gene_trends(adata, "Wnt4", key=key).query("path == 'Gamma'")[["pseudotime", "mean"]].to_numpy()
+    trunk = ax.lines[ax.lines.index(line) - 1]
+    np.testing.assert_allclose(np.vstack([trunk.get_xydata()[:-1], line.get_xydata()]), curve)
+    fork = sl.get.nodes(adata, key=key).query("kind != 'end' and branch == branch.iloc[0]")["pseudotime"].max()
+    assert (trunk.get_color(), trunk.get_xdata()[-1]) == ("#9a9a9a", pytest.approx(fork, abs=0.011))
 
 
 def test_heatmap_runs_from_early_genes_to_late_on_one_scale(adata, key):
