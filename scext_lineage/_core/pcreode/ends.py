@@ -1,6 +1,7 @@
 """Step 3: end states, which are the states that cannot be mixed from the cells on the way to all the others."""
 
 from collections.abc import Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ MEAN_POWER = 0.3
 """Runs are averaged nearly geometrically: a tip that some of them pass on their way is no end."""
 PANEL = 3
 """Every third run makes a first choice, which all runs then correct. It must not divide the number of views."""
-RIVALS = 10
+RIVALS = 20
 LEFT_ASIDE = 1.25
 """Times the length that an end needs: no run would doubt such a tip, had it taken the routes that are shown."""
 MOST_DISCOUNT = 0.45
@@ -73,17 +74,33 @@ def earliness(runs: Sequence[Routes]) -> np.ndarray:
 
 
 def agreed_ends(jury: Jury, fixed: np.ndarray, movable: np.ndarray) -> np.ndarray:
-    """Mark the tips that are ends, which include the `fixed` ones. Those that are `movable` may yield to a better one."""
+    """Mark the tips that are ends, which include the `fixed` ones. `movable` ones may yield to better tips nearby."""
     panel = jury._replace(tips=jury.tips[::PANEL], needed=jury.needed[::PANEL])
     kept = _surviving(panel, np.ones(len(fixed), bool), fixed)
-    # The last tip of a state to be left need not be its best, and a poor one can hide a sister fate behind its route.
     places = jury.positions[jury.tips[0]]
     for tip in np.flatnonzero(kept & movable):
         kept[tip] = False
         rivals = np.flatnonzero(~kept)
         rivals = rivals[np.argsort(np.square(places[rivals] - places[tip]).sum(axis=1), kind="stable")[:RIVALS]]
-        kept[max(rivals, key=lambda rival: panel.strength(kept, rival))] = True
-    return _readmitted(jury, _surviving(jury, kept, fixed), 1)
+        kept[_successors(panel, kept, rivals.tolist())] = True
+    return _surviving(jury, _readmitted(jury, _surviving(jury, kept, fixed), 1), fixed)
+
+
+def _successors(jury: Jury, kept: np.ndarray, rivals: list[int]) -> list[int]:
+    """Return the two `rivals` that are most clearly ends beside each other, or else the strongest one.
+
+    The last tip of a state to be left need not be its best, and one that lies between two fates can hide both.
+    """
+    alone = {tip: jury.strength(kept, tip) for tip in rivals}
+    strong = sorted((tip for tip in rivals if alone[tip] >= 1), key=lambda tip: -alone[tip])
+    best, least = [max(rivals, key=lambda tip: alone[tip])], 1.0
+    for one, other in combinations(strong, 2):
+        both = kept.copy()
+        both[[one, other]] = True
+        if alone[other] > least and (weaker := jury.strength(both, other)) > least:
+            if (weaker := min(weaker, jury.strength(both, one))) > least:
+                best, least = [one, other], weaker
+    return best
 
 
 def _surviving(jury: Jury, kept: np.ndarray, fixed: np.ndarray) -> np.ndarray:
