@@ -8,7 +8,7 @@ import numpy as np
 
 from scext_lineage._core.parallel import in_threads
 from scext_lineage._core.pcreode.hulls import own_lengths
-from scext_lineage._core.pcreode.offsets import echo
+from scext_lineage._core.pcreode.offsets import blur, echo
 from scext_lineage._core.pcreode.pool import UNIFORM_CELLS
 from scext_lineage._core.pcreode.routes import Routes
 from scext_lineage._core.pcreode.views import View
@@ -29,7 +29,7 @@ RIVALS = 20
 LEFT_ASIDE = 1.25
 """Times the length that an end needs: no run would doubt such a tip, had it taken the routes that are shown."""
 MOST_DISCOUNT = 0.45
-"""For an echo. A main branch is long enough to bear it."""
+"""For an echo or a blur. A main branch is long enough to bear it."""
 RESOLUTION_SCATTER = 0.25
 """Of its logarithm between the runs, so that an end that barely passes has little support."""
 
@@ -128,14 +128,15 @@ def _readmitted(jury: Jury, kept: np.ndarray, least: float) -> np.ndarray:
     return kept
 
 
-def without_echoes(
+def without_doubtful(
     jury: Jury, kept: np.ndarray, fixed: np.ndarray, view: View, routes: Routes
 ) -> tuple[Jury, np.ndarray]:
-    """Discount the `kept` tips by their echo beside the `routes`, and drop those that only fall short by it."""
+    """Discount the `kept` tips by their echo or blur beside the `routes`, and drop those that then fall short."""
     kept, discounts = kept.copy(), np.ones(len(kept))
     for tip in np.flatnonzero(kept & ~fixed):
         if kept.sum() > 1 and (strength := jury.strength(kept, tip)) * (1 - MOST_DISCOUNT) < 1:
-            found = echo(view, routes, np.setdiff1d(np.flatnonzero(kept), tip), tip)
+            others = np.setdiff1d(np.flatnonzero(kept), tip)
+            found = max(echo(view, routes, others, tip), blur(view, routes, others, tip))
             discounts[tip] -= min(found, MOST_DISCOUNT)
             kept[tip] = found == 0 or strength * discounts[tip] >= 1
     return jury._replace(needed=jury.needed / discounts), kept

@@ -71,7 +71,7 @@ def grow_ensemble(points: np.ndarray, steering: Steering, genes: Genes, *, n_run
     central = central_routes(view, course, agreed.sum(), rng)
     if not cloud:
         agreed = ends.covering(ends.Jury.of([central], needed[:1]), agreed)
-    jury, agreed = ends.without_echoes(jury, agreed, is_given, view, central)
+    jury, agreed = ends.without_doubtful(jury, agreed, is_given, view, central)
     if genes.counts is not None:
         hollow = tips[agreed][by_depth_alone(view, central, tips[agreed], pool.cells, genes.counts) & ~is_given[agreed]]
         cloud = cloud or len(hollow) == agreed.sum()

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from scext_lineage._core.geometry.nearest import nearest
 from scext_lineage._core.pcreode.routes import Routes, on_routes
 from scext_lineage._core.pcreode.views import View, widest_spread
 from scext_lineage._core.trajectory.tree import tree_of
@@ -12,6 +13,8 @@ ECHOING_NEIGHBORHOODS = 4
 """An echo is the mean over so many, since it takes a population and not a few odd cells."""
 CHANCE_ECHO = 0.4
 """The noisiest cells of any state lie this share of a tip's offset in its direction."""
+CLEAR_SCATTERS = 4
+"""Two states that lie so many standard deviations apart share only 2% of their cells."""
 
 
 def feet(points: np.ndarray, routes: Routes, tips: np.ndarray) -> np.ndarray:
@@ -24,6 +27,16 @@ def feet(points: np.ndarray, routes: Routes, tips: np.ndarray) -> np.ndarray:
 def width_around(view: View, routes: Routes) -> float:
     """Return the scatter of the cells around all routes, in its widest direction."""
     return widest_spread(view.points - feet(view.points, routes, np.arange(len(routes.lateness))))
+
+
+def blur(view: View, routes: Routes, others: np.ndarray, tip: int) -> float:
+    """Return how far, from 0 to 1, a tip is from standing clear of the cells where its route leaves the `others`."""
+    place = routes.positions[None, 1 + tip]
+    base = feet(place, routes, others)
+    count, offset = min(ECHOING_NEIGHBORHOODS * view.neighbors.shape[1], len(view.points)), (place - base)[0]
+    near = nearest(view.smoothed, base, count).indices[0]
+    shares = (view.points[near] - feet(view.smoothed[near], routes, others)) @ offset / (offset @ offset or 1.0)
+    return 1 - max(CLEAR_SCATTERS * float(shares.std()), 1) ** -0.5
 
 
 def echo(view: View, routes: Routes, others: np.ndarray, tip: int) -> float:
