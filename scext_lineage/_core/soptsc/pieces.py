@@ -38,9 +38,9 @@ def louvain(graph: Links, resolution: float, rng: np.random.Generator) -> np.nda
     """Return each node's piece in a symmetric graph: a local maximum of modularity at this resolution."""
     pieces, least_gain = np.arange(len(graph.starts) - 1), LEAST_GAIN
     while len(graph.nodes):
-        moved = np.arange(len(graph.starts) - 1, dtype=np.uint32)
-        _move(*graph, resolution, least_gain, rng.permutation(moved), moved)
-        moved = renumbered(moved)
+        own = np.arange(len(graph.starts) - 1, dtype=np.uint32)
+        _move(*graph, resolution, least_gain, rng.permutation(own), own)
+        moved = renumbered(own)
         if moved.max() + 1 == len(moved):
             break
         pieces, graph, least_gain = moved[pieces], contracted(graph, moved), 1e-4

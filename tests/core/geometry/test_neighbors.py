@@ -62,7 +62,8 @@ def test_recall_holds_among_many_small_groups_whatever_the_threads(k, monkeypatc
     monkeypatch.setattr(partitioned, "GROUP_SIZE", 100)
     monkeypatch.setattr(partitioned, "MOST_FLAT_CENTRES", 10)
     points = types(np.random.default_rng(0), 10).astype(np.float32)[: MOST_EXACT + 1]
-    found = neighbors(points, k)
+    with using_threads(1):  # as in every tool: BLAS on threads of its own rounds otherwise
+        found = neighbors(points, k)
     assert recall(points, found) > 0.9
     with using_threads(3):
         np.testing.assert_array_equal(neighbors(points, k).indices, found.indices)
