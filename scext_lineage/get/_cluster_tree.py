@@ -75,7 +75,7 @@ def cluster_tree(
 
     Returns
     -------
-    A row for each `split`, the best supported first:
+    A row for each `split`, in the order in which they are made:
 
     `parent`, `side`
         The split above, or -1, and which of its sides this one divides.

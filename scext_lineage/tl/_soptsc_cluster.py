@@ -244,8 +244,9 @@ def _by_hierarchy(
     labels, leaves = hierarchy.cut(n_clusters), hierarchy.leaves[copies.kinds]
     ranks = by_size(labels[copies.kinds])
     shares = memberships(features, ranks[labels])
+    weakest = np.minimum.accumulate(hierarchy.support)  # a threshold stops at the first split below it
     entry = spectra | {
-        "candidates": _candidates(hierarchy.n_supported, -np.diff(hierarchy.support, prepend=1, append=0)),
+        "candidates": _candidates(hierarchy.n_supported, -np.diff(weakest, prepend=1, append=0)),
         "hierarchy": clusters.hierarchy_slots(hierarchy, ranks),
         "checksum": _checksum(inputs, graph, leaves),
     }

@@ -32,12 +32,17 @@ class Discriminants(NamedTuple):
     intercepts: np.ndarray
 
 
+def group_sums(features: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Return the sum of each group's rows, in double precision."""
+    sums = np.zeros((groups.max() + 1, features.shape[1]))
+    _add_rows(features, groups.astype(np.int32, copy=False), sums)
+    return sums
+
+
 def discriminants(features: np.ndarray, groups: np.ndarray) -> Discriminants:
     """Fit Gaussian groups with a shared covariance. Groups are numbered without gaps."""
     sizes, every = np.bincount(groups), -(-len(features) // MOST_SAMPLED)
-    sums = np.zeros((len(sizes), features.shape[1]))
-    _add_rows(features, groups.astype(np.int32, copy=False), sums)
-    means = (sums / sizes[:, None]).astype(np.float32)
+    means = (group_sums(features, groups) / sizes[:, None]).astype(np.float32)
     residuals = features[::every] - means[groups[::every]]
     covariance = (residuals.T @ residuals).astype(np.float64) / len(residuals)
     covariance += np.eye(len(covariance)) * (RIDGE * covariance.trace() / max(len(covariance), 1) + 1e-6)

@@ -9,6 +9,7 @@ from scext_lineage._core.geometry.groups import group_means, members
 from scext_lineage._core.geometry.kmeans import kmeans
 from scext_lineage._core.parallel import in_threads, stream
 from scext_lineage._core.soptsc.borders import settled
+from scext_lineage._core.soptsc.descent import descended
 from scext_lineage._core.soptsc.hierarchy import ordered
 from scext_lineage._core.soptsc.pieces import Links, louvain, subgraph
 from scext_lineage._core.soptsc.splits import Joins, joined, without_clouds
@@ -63,7 +64,8 @@ def grown(
     inner = sorted(splits, reverse=True)
     bottom_up = np.argsort(np.concatenate([np.setdiff1d(np.arange(n_nodes), inner), inner]))
     sides = np.array([splits[node][0] for node in inner], np.intp).reshape(-1, 2)
-    return Joins(bottom_up[sides], np.array([splits[node][1] for node in inner])), bottom_up[nodes]
+    joins = Joins(bottom_up[sides], np.array([splits[node][1] for node in inner]))
+    return joins, descended(features, links, joins.sides, bottom_up[nodes])
 
 
 def _divided(

@@ -7,7 +7,7 @@ import numpy as np
 
 from scext_lineage._core.geometry.groups import members
 from scext_lineage._core.geometry.pca import principal_axes
-from scext_lineage._core.soptsc.splits import Joins, inherited
+from scext_lineage._core.soptsc.splits import Joins, inherited, totals
 
 
 class Hierarchy(NamedTuple):
@@ -18,7 +18,7 @@ class Hierarchy(NamedTuple):
     origins: np.ndarray
     """The cluster that each split divides."""
     odds: np.ndarray
-    """That each split parts different clusters, falling."""
+    """That each split parts different clusters. Those above 1 come first."""
 
     @property
     def support(self) -> np.ndarray:
@@ -51,10 +51,16 @@ class Hierarchy(NamedTuple):
 
 
 def ordered(joins: Joins, groups: np.ndarray) -> Hierarchy:
-    """Undo the joins of these groups of cells, those with the highest odds first."""
+    """Undo the joins of these groups of cells: the supported ones by their weight, and then the rest by their odds.
+
+    The weight is the log odds times the cells that are parted. By odds alone, a few clusters would be a few outliers.
+    """
     odds, count = inherited(joins), len(joins.odds) + 1
+    sizes = totals(joins.sides, np.bincount(groups, minlength=count))[joins.sides]
+    weights = np.log(np.maximum(odds, 1)) * sizes.prod(axis=1) / sizes.sum(axis=1)
+    ranks = inherited(Joins(joins.sides, np.minimum(odds, 1) + weights))
     numbers, origins, made = np.zeros(2 * count - 1, np.int32), [], []
-    waiting = [(-odds[-1], count - 2)] if count > 1 else []
+    waiting = [(-ranks[-1], count - 2)] if count > 1 else []
     while waiting:
         join = heappop(waiting)[1]
         origins.append(numbers[count + join])
@@ -62,7 +68,7 @@ def ordered(joins: Joins, groups: np.ndarray) -> Hierarchy:
         numbers[joins.sides[join]] = origins[-1], len(origins)
         for below in joins.sides[join] - count:
             if below >= 0:
-                heappush(waiting, (-odds[below], below))
+                heappush(waiting, (-ranks[below], below))
     return Hierarchy(numbers[groups], np.array(origins, np.int32), np.array(made, np.float64))
 
 

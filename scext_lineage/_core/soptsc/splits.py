@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scext_lineage._core.geometry.groups import group_means, members
+from scext_lineage._core.geometry.groups import members
 from scext_lineage._core.geometry.weights import unit_rows
+from scext_lineage._core.soptsc.borders import group_sums
 from scext_lineage._core.soptsc.pieces import Links, contracted
 from scext_lineage._core.soptsc.shapes import gap_depth, is_gaussian
 
@@ -38,7 +39,7 @@ def joined(features: np.ndarray, graph: Links, degrees: np.ndarray, groups: np.n
     contrast. `degrees` include similarity to cells outside `graph`.
     """
     links, volumes = contracted(graph, groups).matrix().toarray().astype(np.float64), np.bincount(groups, degrees)
-    sums = group_means(features, groups) * np.bincount(groups)[:, None].astype(np.float64)
+    sums = group_sums(features, groups)
     directions, cells, count = unit_rows(sums), members(groups), len(volumes)
 
     def cohesion(group: int, others: Any) -> np.ndarray:
@@ -105,3 +106,11 @@ def inherited(joins: Joins) -> np.ndarray:
     for node, sides in enumerate(joins.sides, len(joins.odds) + 1):
         odds[node] = max(odds[node], *odds[sides])
     return odds[len(joins.odds) + 1 :]
+
+
+def totals(sides: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return the groups' values, followed by their sum below each join."""
+    found = np.concatenate([values, values[1:]])
+    for node, (first, second) in enumerate(sides.tolist(), len(values)):
+        found[node] = found[first] + found[second]
+    return found

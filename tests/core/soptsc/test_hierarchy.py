@@ -9,12 +9,13 @@ from scipy import sparse
 
 from scext_lineage._core.geometry.copies import find_copies
 from scext_lineage._core.geometry.neighbors import neighbors
-from scext_lineage._core.soptsc import borders
+from scext_lineage._core.soptsc import borders, descent
 from scext_lineage._core.soptsc.hierarchy import Hierarchy, ordered
 from scext_lineage._core.soptsc.membership import two_largest
 from scext_lineage._core.soptsc.pieces import Links, contracted, louvain, subgraph
 from scext_lineage._core.soptsc.shapes import gap_depth
 from scext_lineage._core.soptsc.similarity import mean_similarity
+from scext_lineage._core.soptsc.splits import Joins
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +48,36 @@ def test_a_step_of_settling_follows_the_dense_formula(cloud, monkeypatch):
     votes = graph @ np.eye(3)[start] + borders.OPENING * np.eye(3)[start]
     expected = (points @ slopes.T + intercepts + np.log(votes + 1e-300)).argmax(axis=1)
     np.testing.assert_array_equal(borders.settled(points, Links.of(graph), start), expected)
+
+
+def test_a_step_of_descent_follows_the_dense_formula(cloud, monkeypatch):
+    (points, graph), sides = cloud, np.array([[3, 0], [1, 2], [5, 4]])
+    start = np.digitize(points[:, 0] + np.random.default_rng(0).normal(0, 0.5, 600), [-1, 0, 1])
+    below, votes = [[0], [1], [2], [3], [3, 0], [1, 2]], graph @ np.eye(4)[start] + borders.OPENING * np.eye(4)[start]
+    expected = np.full(600, 6)
+    for node in (6, 5, 4):
+        first, second = (points[np.isin(start, below[side])] for side in sides[node - 4])
+        covariance = np.cov(np.vstack([first - first.mean(axis=0), second - second.mean(axis=0)]).T, bias=True)
+        covariance += descent.RIDGE * covariance.trace() / 5 * np.eye(5)
+        slopes = np.linalg.solve(covariance, second.mean(axis=0) - first.mean(axis=0))
+        lean = (points - (first.mean(axis=0) + second.mean(axis=0)) / 2) @ slopes + np.log(len(second) / len(first))
+        for_first, for_second = (votes[:, below[side]].sum(axis=1) for side in sides[node - 4])
+        to_second = for_second * np.exp(np.clip(lean, -descent.MOST_LEAN, descent.MOST_LEAN)) > for_first
+        expected = np.where(expected == node, sides[node - 4][to_second.astype(int)], expected)
+    monkeypatch.setattr(descent, "STEPS", 1)
+    np.testing.assert_array_equal(descent.descended(points, Links.of(graph), sides, start), expected)
+    assert (expected != start).sum() > 50
+
+
+def test_descent_empties_no_leaf(cloud):
+    scattered = (np.arange(600) < 3).astype(int)
+    assert descent.descended(cloud[0], Links.of(cloud[1]), np.array([[0, 1]]), scattered).sum() == 3
+
+
+def test_large_clusters_part_before_outliers_and_unsupported_splits_come_last():
+    groups = np.repeat(np.arange(6), [500, 500, 500, 5, 900, 900])
+    joins = Joins(np.array([[0, 1], [2, 3], [4, 5], [6, 7], [9, 8]]), np.array([3, 1000, 0.9, 50, 50]))
+    np.testing.assert_array_equal(ordered(joins, groups).odds, [1000, 1000, 3, 1000, 0.9])
 
 
 def test_a_gap_is_deep_only_between_separate_groups(cloud):
