@@ -36,7 +36,7 @@ def stored_graph(adata: AnnData, neighbors_key: str, cells: np.ndarray | None) -
         known = [name for name in adata.uns if name == "neighbors" or "connectivities_key" in _entry(adata, name)]
         raise KeyError(
             f"`neighbors_key`: adata.obsp has no graph {neighbors_key!r}. Build one with `sc.pp.neighbors` or "
-            f"`squidpy.gr.spatial_neighbors`. {suggestion(neighbors_key, {*known, *adata.obsp} - {neighbors_key})}"
+            f"`squidpy.gr.spatial_neighbors_knn`. {suggestion(neighbors_key, {*known, *adata.obsp} - {neighbors_key})}"
         )
     matrix = matrices[stored]
     graph = sparse.csr_array(matrix.compute() if hasattr(matrix, "dask") else matrix, dtype=np.float32)

@@ -71,7 +71,7 @@ def read_interactions(pathways: Table, targets: Table | None, genes: Container[s
 
 def subunits(name: str, genes: Container[str]) -> tuple[str, ...]:
     """Split a complex."""
-    parts = [name] if name in genes else re.split(r"[_+&,;]", re.sub(r"(?i)^(complex|simple):", "", name))
+    parts = [name] if name in genes else re.split(r"[_+&,;\n]", re.sub(r"(?i)^(complex|simple):", "", name))
     return tuple(dict.fromkeys(filter(None, map(str.strip, parts))))
 
 
@@ -110,7 +110,7 @@ def _distinct(texts: Iterable[tuple[str, ...]], genes: Container[str]) -> list[I
 
 
 def _targets(text: str) -> tuple[str, ...]:
-    return tuple(sorted(set(filter(None, map(str.strip, re.split(r"[;,|]", text))))))
+    return tuple(sorted(set(filter(None, map(str.strip, re.split(r"[;,|\n]", text))))))
 
 
 def _with_network(rows: list[Interaction], targets: Table) -> list[Interaction]:
@@ -123,15 +123,17 @@ def _with_network(rows: list[Interaction], targets: Table) -> list[Interaction]:
     def joined(own: tuple[str, ...], sources: frozenset[str], sign: int) -> tuple[str, ...]:
         return tuple(sorted(set(own).union(*(network[source][sign] for source in sources))))
 
-    extended, matched = [], False
+    extended, matched = [], set[str]()
     for row in rows:
         names = (row.pathway, "_".join(row.ligand), "_".join(row.receptor), *row.ligand, *row.receptor)
         sources = frozenset(source for name in names for source in spellings.get(name.casefold(), ()))
-        matched |= bool(sources)
+        matched |= sources
         extended.append(row._replace(up=joined(row.up, sources, 0), down=joined(row.down, sources, 1)))
     if not matched:
         raise ValueError(
             f"No `source` of `targets` ({listed(network)}) is a pathway, ligand or receptor of `pathways`. "
             "Give the two tables the same names."
         )
+    if unused := [source for source in network if source not in matched]:
+        warn(f"`targets`: these sources are no pathway, ligand or receptor, and are left out: {listed(unused)}.")
     return extended

@@ -5,7 +5,7 @@ import gzip
 import os
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -107,11 +107,8 @@ def _text_rows(
     lines: list[str], start: int, delimiter: str, header: list[str], where: str
 ) -> tuple[list[str], list[list[str]]]:
     places, rows = [], []
-    for number, line in enumerate(lines[start:], start + 1):
-        if line.count('"') % 2:
-            raise ValueError(f"{where}, line {number}, has an unclosed quote or a line break in a cell. Remove it.")
-        row = _fields(line, delimiter)
-        if line.startswith("#") or not "".join(row).strip() or _is_header(row, header):
+    for number, row in _records(lines, start, delimiter, where):
+        if not "".join(row).strip() or _is_header(row, header):
             continue
         # Even an empty extra field may mean that an unquoted list of genes has shifted the columns.
         if len(row) > len(header):
@@ -122,6 +119,22 @@ def _text_rows(
         places.append(f"line {number}")
         rows.append(row + [""] * (len(header) - len(row)))
     return places, rows
+
+
+def _records(lines: list[str], start: int, delimiter: str, where: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row but the comments, with the number of its first line. A quoted cell may hold line breaks."""
+    numbered = enumerate(lines[start:], start + 1)
+    for number, text in numbered:
+        if text.startswith("#"):
+            continue
+        while text.count('"') % 2:
+            if (following := next(numbered, None)) is None:
+                raise ValueError(f"{where}, line {number}, has an unclosed quote. Close or remove it.")
+            text += f"\n{following[1]}"
+        try:
+            yield number, _fields(text, delimiter)
+        except csv.Error as error:
+            raise ValueError(f"{where}, line {number}, has a stray quote. Remove it.") from error
 
 
 def _fields(line: str, delimiter: str) -> list[str]:

@@ -53,7 +53,8 @@ def read_network(targets: Table) -> dict[str, tuple[set[str], set[str]]]:
     if (unusable := weights.isna() | (source == "") | (target == "")).any():
         raise ValueError(
             f"`targets`: {unusable.idxmax()} needs a source, a target, and a number as its weight: positive for an "
-            "up-regulated target, negative for a down-regulated one."
+            "up-regulated target, negative for a down-regulated one. "
+            f"It has {listed(table.loc[unusable.idxmax(), list(layout)])}."
         )
     network = pd.DataFrame({"source": source, "target": target, "weight": weights})
     if layout == NETWORK_LAYOUTS[0] and "p_value" in table:

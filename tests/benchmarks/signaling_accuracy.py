@@ -279,7 +279,7 @@ def spatial(n_shuffles=10):
     for name in ("spatial_merfish", "spatial_cosmx_lung"):
         adata = load(name)[0]
         adata.obs["section"] = pd.Categorical(adata.obs.get("section", ["one"] * adata.n_obs))
-        sq.gr.spatial_neighbors(adata, coord_type="generic", library_key="section")
+        sq.gr.spatial_neighbors_knn(adata, library_key="section")
         found = []
         for groupby in ["shuffled"] * n_shuffles + ["label"]:
             adata.obs["shuffled"] = adata.obs.groupby("section", observed=True)["label"].transform(rng.permutation)

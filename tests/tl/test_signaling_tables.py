@@ -19,6 +19,7 @@ SAVED = {
     "empty rows": f"\n{HEADER}\n,,,,\n{FIRST}\n\n{SECOND}\n,,,,\n",
     "title": f"Table S2: ligands, receptors and targets\n\n{CLEAN}",
     "repeated pair": f"{CLEAN}{FIRST}\n",
+    "line breaks in cells": PAIRS.replace(";", "\n", regex=True).assign(note='Seen\n\n# "twice"').to_csv(index=False),
     "row numbers": PAIRS.to_csv(),
     "other order": PAIRS[PAIRS.columns[::-1]].to_csv(index=False),
 }
@@ -42,6 +43,8 @@ def test_a_saved_file_gives_the_clean_result(small, analysed, tmp_path, text):
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (CLEAN.replace("receptor", "partner").encode(), "needs the columns"),
         (HEADER.encode(), "no rows"),
+        (CLEAN.replace("Wnt4", '"Wnt4').encode(), "line 2, has an unclosed quote"),
+        (CLEAN.replace(",Fzd1", '",Fzd1').replace(",Bmpr2", '",Bmpr2').encode(), "line 2, has a stray quote"),
         (f"{CLEAN}Wnt,Wnt4,Fzd1,Id1,\n".encode(), "line 4 repeats Wnt4 -> Fzd1"),
         (f"{HEADER}\nWnt,Wnt4,,,\n".encode(), "line 2 has no receptor"),
         (f"{HEADER}\nWnt,Wnt4,Fzd1,Id1,Id1".encode(), "both up and down"),
@@ -108,3 +111,11 @@ def test_an_incomplete_row_and_an_unknown_complex_are_reported_and_cost_no_other
     assert "row 2 has no receptor" in caplog.text
     assert "complex_input.csv" in caplog.text
     assert list(small.uns["soptsc_signaling"]["missing_genes"]) == ["integrin a2b1 complex"]
+
+
+def test_a_source_that_names_nothing_and_a_weight_that_is_no_number_are_named(small, caplog):
+    network = pd.DataFrame({"source": ["Wnt", "Bmp."], "target": ["Ccnd1", "Id1"], "weight": 1})
+    scored(small, PAIRS, targets=network)
+    assert "left out: 'Bmp.'" in caplog.text
+    with pytest.raises(ValueError, match=r"row 2 .* 'Id1', 'high'"):
+        scored(small, PAIRS, targets=network.assign(weight=["1", "high"]))
