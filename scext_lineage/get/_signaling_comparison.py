@@ -1,5 +1,8 @@
 """Signaling compared between conditions."""
 
+from collections.abc import Iterator
+from itertools import chain
+
 import numpy as np
 import pandas as pd
 from anndata import AnnData
@@ -28,7 +31,9 @@ from scext_lineage._text.messages import listed
 from scext_lineage.get._signaling import Level, chosen_at
 
 SAMPLES_PER_ROW = 10
-"""A row of the table takes as much memory as this many samples' values."""
+"""A row of the table takes as much memory as this many samples' values, which on a graph are held for each link."""
+MOST_TESTED_VALUES = 20_000_000
+"""Samples times channels that are tested at once. A lot's own channels are plenty to moderate their variances."""
 
 
 def signaling_comparison(
@@ -92,7 +97,8 @@ def signaling_comparison(
     chosen, groups = chosen_at(result, level, pathway, ligand, receptor), result.groups
     whole_number("min_cells", min_cells, least=1)
     design = read_design(adata, sample, condition, reference, batch_key)
-    n_rows = len(chosen) * len(groups) ** 2 * max(len(design.contrasts), len(design.table) // SAMPLES_PER_ROW)
+    held = len(design.table) // SAMPLES_PER_ROW if "graph_checksum" in result.entry else 0
+    n_rows = len(chosen) * len(groups) ** 2 * max(len(design.contrasts), held)
     sizes = f"{len(chosen):,} pairs, {len(groups):,} groups and {len(design.table):,} samples"
     refuse_long_table(n_rows, sizes, "Choose fewer pairs with `pathway`, `ligand` or `receptor`.")
     with running(adata, n_jobs):
@@ -100,9 +106,10 @@ def signaling_comparison(
         by_condition = _by_condition(result, inputs, design, rng)
         study = _study(result, inputs, chosen, design, min_cells)
         names = list(design.table["condition"].cat.categories)
-        tables = [_compared(result, chosen, level, study, by_condition, names, own) for own in design.contrasts]
-    table = pd.concat(tables)
-    return table.assign(qvalue=adjust(table["pvalue"].to_numpy())).sort_values("pvalue", ignore_index=True)
+        tables = (_compared(result, chosen, level, study, by_condition, names, own) for own in design.contrasts)
+        table = pd.concat(chain.from_iterable(tables), ignore_index=True)
+    table["qvalue"] = adjust(table["pvalue"].to_numpy())
+    return table.sort_values("pvalue", ignore_index=True)
 
 
 def _study(result: Signaling, inputs: Inputs, chosen: pd.DataFrame, design: Design, min_cells: int) -> Study:
@@ -141,36 +148,40 @@ def _compared(
     by_condition: ByCondition,
     conditions: list[str],
     contrast: Contrast,
-) -> pd.DataFrame:
+) -> Iterator[pd.DataFrame]:
     samples, n = np.r_[contrast.rows, contrast.reference_rows], len(contrast.rows)
     both, expr_prop = [conditions.index(name) for name in contrast[:2]], result.entry["params"]["expr_prop"]
     found = group_responses(study, samples, n)
     responds = (difference(found.effects, n) ** 2 > CLEAR_RESPONSE**2 * found.chance_variance).T
-    channels = np.nonzero(np.any([by_condition.passes(own, responds, expr_prop) for own in both], axis=0))
-    changes = channel_changes(study, samples, n, found, channels)
+    passes = np.any([by_condition.passes(own, responds, expr_prop) for own in both], axis=0)
     names, strengths = chosen.loc[:, :"receptor"], np.array([by_condition.strength(own) for own in both])
-    has_targets = study.signature[channels[0]] >= 0
+    member = np.arange(len(chosen))
     if level == "pathways":
         member, pathways = pd.factorize(chosen["pathway"])
         names = pd.DataFrame({"pathway": pathways})
         strengths = np.stack([strengths[:, member == own].mean(axis=1) for own in range(len(names))], axis=1)
-        places = np.ravel_multi_index((member[channels[0]], *channels[1:]), strengths.shape[1:])
-        places, joined = np.unique(places, return_inverse=True)
-        channels, has_targets = np.unravel_index(places, strengths.shape[1:]), np.bincount(joined, has_targets) > 0
-        if len(places):
-            changes = Changes._make(group_means(own.T, joined).T for own in changes)
-    test = compare_channels(changes, n, contrast.paired, contrast.covariates)
-    columns = {
-        "source": pd.Categorical.from_codes(channels[1], result.groups),
-        "target": pd.Categorical.from_codes(channels[2], result.groups),
-        "condition": contrast.group,
-        "reference": contrast.reference,
-        "strength": strengths[0][channels],
-        "reference_strength": strengths[1][channels],
-        "logfoldchange": test.difference,
-        **dict(zip(("ligand_change", "receptor_change", "target_change"), changes.parts, strict=True)),
-        "has_targets": has_targets,
-        "statistic": test.statistic,
-        "pvalue": test.pvalue,
-    }
-    return names.astype("category").iloc[channels[0]].assign(**columns)
+    n_lots, links = 1 + passes.sum() * len(samples) // MOST_TESTED_VALUES, np.arange(passes[0].size)
+    for lot in range(n_lots):
+        channels = np.nonzero(passes & (links % n_lots == lot).reshape(passes[0].shape))
+        changes, has_targets = channel_changes(study, samples, n, found, channels), study.signature[channels[0]] >= 0
+        if level == "pathways":
+            places = np.ravel_multi_index((member[channels[0]], *channels[1:]), strengths.shape[1:])
+            places, joined = np.unique(places, return_inverse=True)
+            channels, has_targets = np.unravel_index(places, strengths.shape[1:]), np.bincount(joined, has_targets) > 0
+            if len(places):
+                changes = Changes._make(group_means(own.T, joined).T for own in changes)
+        test = compare_channels(changes, n, contrast.paired, contrast.covariates)
+        columns = {
+            "source": pd.Categorical.from_codes(channels[1], result.groups),
+            "target": pd.Categorical.from_codes(channels[2], result.groups),
+            "condition": contrast.group,
+            "reference": contrast.reference,
+            "strength": strengths[0][channels],
+            "reference_strength": strengths[1][channels],
+            "logfoldchange": test.difference,
+            **dict(zip(("ligand_change", "receptor_change", "target_change"), changes.parts, strict=True)),
+            "has_targets": has_targets,
+            "statistic": test.statistic,
+            "pvalue": test.pvalue,
+        }
+        yield names.astype("category").iloc[channels[0]].assign(**columns)

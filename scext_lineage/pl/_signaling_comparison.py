@@ -75,13 +75,10 @@ def signaling_comparison(
     whole_number("n_channels", n_channels, least=1, most=MOST_ROWS)
     check_qvalue(max_qvalue)
     table = _signaling_comparison.signaling_comparison(adata, sample, condition, **options)
-    names = table["pathway"].astype(str)
-    if "ligand" in table:
-        names = table["ligand"].astype(str) + " → " + table["receptor"].astype(str)
-    table = table.assign(name=names, passes=table["qvalue"] <= (1 if max_qvalue is None else max_qvalue))
+    passes = table["qvalue"] <= (1 if max_qvalue is None else max_qvalue)
     contrasts = {
-        f"{own} against {other}": rows[rows["passes"]]
-        for (own, other), rows in table.groupby(["condition", "reference"])
+        f"{own} against {other}": table.iloc[rows[passes.to_numpy()[rows]]]
+        for (own, other), rows in table.groupby(["condition", "reference"]).indices.items()
     }
     shown = {title: _top(rows, n_channels) for title, rows in contrasts.items()} or {condition: table}
     width = label_inches([label for rows in shown.values() for label in rows.get("label", ())] or [""])
@@ -160,8 +157,10 @@ def ligand_activity(
 
 
 def _top(rows: pd.DataFrame, count: int) -> pd.DataFrame:
-    rows = rows.iloc[np.argsort(rows.groupby("name").cumcount().to_numpy(), kind="stable")[:count]]
-    labels = [f"{row.name}   ({row.source} → {row.target})" for row in rows.itertuples()]
+    name = ["ligand", "receptor"] if "ligand" in rows else ["pathway"]
+    rows = rows.iloc[np.argsort(rows.groupby(name, observed=True).cumcount().to_numpy(), kind="stable")[:count]]
+    columns = rows[[*name, "source", "target"]].to_numpy()
+    labels = [f"{' → '.join(own)}   ({source} → {target})" for *own, source, target in columns]
     return rows.assign(label=labels).sort_values("logfoldchange")
 
 

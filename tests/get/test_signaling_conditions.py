@@ -86,3 +86,16 @@ def test_plots_show_the_response():
     squares = sl.pl.ligand_activity(adata, "sample", "condition", groupby="group", show=False)
     assert squares.get_yticklabels()[0].get_text() == "G0"
     assert squares.collections[0].get_offsets().tolist() == [[1, 0]]
+
+
+@pytest.mark.parametrize("level", ["pairs", "pathways"])
+def test_channels_tested_in_lots_are_the_same_channels(monkeypatch, level):
+    adata = study()
+    sl.tl.soptsc_signaling(adata, TABLE.assign(pathway=list("AABBCCDDEE")), groupby="group")
+    whole = sl.get.signaling_comparison(adata, "sample", "condition", level=level)
+    monkeypatch.setattr("scext_lineage.get._signaling_comparison.MOST_TESTED_VALUES", 200)
+    lots = sl.get.signaling_comparison(adata, "sample", "condition", level=level)
+    names = list(whole.loc[:, :"target"])
+    whole, lots = (table.set_index(names).sort_index() for table in (whole, lots))
+    pd.testing.assert_frame_equal(lots.loc[:, :"has_targets"], whole.loc[:, :"has_targets"])
+    assert ((lots["qvalue"] < 0.05) == (whole["qvalue"] < 0.05)).all()
