@@ -30,7 +30,7 @@ LEFT_ASIDE = 1.25
 """Times the length that an end needs: no run would doubt such a tip, had it taken the routes that are shown."""
 MOST_DISCOUNT = 0.45
 """For an echo or a blur. A main branch is long enough to bear it."""
-RESOLUTION_SCATTER = 0.25
+RESOLUTION_SCATTER = 0.4
 """Of its logarithm between the runs, so that an end that barely passes has little support."""
 
 

@@ -13,38 +13,45 @@ BRIDGE_LINKS_PER_CELL = 0.1
 """Along a continuum, each cell beside a cut has about one mutual neighbour across it. Doublets give a few."""
 LOOP_LINK_SHARE = 0.1
 """Of the links across a usual edge."""
-LOOP_DETOUR, LOOP_SHARE_OF_TREE = 2.5, 0.4
+LOOP_DETOUR, LOOP_SHARE_OF_TREE = 1.4, 0.4
 """The tree's way between a loop's two nodes is this many times the direct one, and this share of its longest."""
 HOLE = 0.6
 """No cell lies within this share of a ring's radius from its middle. Otherwise the cells are a sheet."""
 
 
-def bridges_and_loops(tree: Tree, cells: np.ndarray, node_of: np.ndarray) -> tuple[np.ndarray, Loops]:
+def bridges_and_loops(tree: Tree, cells: np.ndarray) -> tuple[np.ndarray, Loops]:
     """Return whether the edge above each node is a bridge, and the loops, from some `cells` of every node."""
-    size = len(tree.parent)
+    size, node_of = len(tree.parent), tree.project(cells).node
     found = neighbors(cells, int(np.clip(np.sqrt(len(cells)), 1, min(MOST_NEIGHBORS, len(cells) - 1)))).indices
     rows, ranks = np.nonzero((found[found] == np.arange(len(cells))[:, None, None]).any(axis=2))
-    links = np.bincount(node_of[rows] * size + node_of[found[rows, ranks]], minlength=size**2).reshape(size, size)
+    pair_of = node_of[rows] * size + node_of[found[rows, ranks]]
+    links = np.bincount(pair_of, minlength=size**2).reshape(size, size)
 
     below, counts = tree.subtrees(), np.bincount(node_of, minlength=size)
     crossing = ((below.astype(np.float32) @ links.astype(np.float32)) * ~below).sum(axis=1)
     bridge = crossing <= BRIDGE_LINKS_PER_CELL * np.minimum(counts, counts[tree.parent])
     bridge[0] = False
     least = max(LOOP_LINK_SHARE * np.median(crossing[1:]), 1)
-    pairs = _closing_pairs(tree, cells, links * (links > least))
+    pairs = _closing_pairs(tree, cells, links * (links > least), rows, pair_of)
     lengths = np.linalg.norm(tree.positions[pairs[:, 0]] - tree.positions[pairs[:, 1]], axis=1)
     return bridge, Loops(pairs, lengths, poisson.sf(least, links[*pairs.T]))
 
 
-def _closing_pairs(tree: Tree, cells: np.ndarray, links: np.ndarray) -> np.ndarray:
-    """Take well-linked pairs that lie far apart on the tree, strongest first; each shortens the way for the rest."""
+def _closing_pairs(tree: Tree, cells: np.ndarray, links: np.ndarray, rows: np.ndarray, pair_of: np.ndarray) -> np.ndarray:
+    """Take well-linked pairs that lie far apart on the tree, strongest first; each shortens the way for the rest.
+
+    The links start at the cells `rows`, and `pair_of` is each one's flat index in `links`.
+    """
     lengths = tree.lengths()
     along, straight = tree.path_sums(lengths), distances(tree.positions, tree.positions)
-    least = np.maximum(LOOP_DETOUR * np.maximum(straight, np.median(lengths[1:])), LOOP_SHARE_OF_TREE * along.max())
+    usual = np.median(lengths[1:]) or 1.0
+    least = np.maximum(LOOP_DETOUR * np.maximum(straight, usual), LOOP_SHARE_OF_TREE * along.max())
     loops = []
     while (open_links := np.where(along > least, links, 0)).any():
         a, b = np.unravel_index(open_links.argmax(), links.shape)
-        ring = tree.positions[along[a] + along[b] <= along[a, b] * (1 + 1e-6)]
+        meeting = cells[rows[pair_of == open_links.argmax()]].mean(axis=0)
+        rest = np.linspace(tree.positions[[a, b]], meeting, 2 + int(straight[a, b] / usual / 2))[1:]
+        ring = np.vstack([tree.positions[along[a] + along[b] <= along[a, b] * (1 + 1e-6)], *rest])
         if _has_hole(ring, cells):
             loops.append((a, b))
         through = along[:, a, None] + straight[a, b] + along[b]

@@ -54,7 +54,7 @@ def map_cells(
         numbers = np.full(len(tree.parent), -1)
         numbers[np.append(0, tree.leaves())] = marked
     sample, agreement = _evenly_over_nodes(places.node, rng), support(tree, runs)
-    bridge, loops = bridges_and_loops(tree, coordinates[sample], places.node[sample])
+    bridge, loops = bridges_and_loops(tree, coordinates[sample])
     if run.blob:
         loops = Loops()
     return Fit(tree, places, agreement.nodes, agreement.edges, bridge, loops, coordinates, order, roots), numbers
