@@ -10,6 +10,7 @@ from scext_lineage._core.geometry.kmeans import kmeans
 from scext_lineage._core.geometry.pca import Points
 from scext_lineage._core.ingest.mixture import Mixture, adapted, split_groups
 from scext_lineage._core.ingest.novelty import Profiles, StateMatch
+from scext_lineage._core.ingest.projection import project
 from scext_lineage._core.ingest.space import common_axes, gain
 from scext_lineage._core.ingest.states import states_of
 from scext_lineage._core.ingest.transfer import Groups, Positions
@@ -35,8 +36,8 @@ class Mapping(NamedTuple):
 
     def __call__(self, cells: Points) -> list[list[np.ndarray]]:
         """Return the cells' novelty, and then what each target hands on."""
-        points = cells @ self.directions - self.origin
-        novelty = np.maximum(self.states.novelty(points), self.profiles.novelty(cells)).astype(np.float32)
+        points, strangeness = _measured(cells, self.directions, self.origin, self.profiles)
+        novelty = np.maximum(self.states.novelty(points), strangeness).astype(np.float32)
         pairs = zip(self.targets, self.mixtures, strict=True)
         found = (target.transferred(self.reference, mixture, points, novelty <= 1) for target, mixture in pairs)
         return [[novelty], *found]
@@ -78,10 +79,18 @@ def fit_mappings(
     parts = [split_groups(known, target.strata(), stream(seed, 2)) for target in targets]
 
     def fitted(batch: np.ndarray, factor: np.float32) -> Mapping:
-        points = batch @ (directions * factor) - origin
+        points, strangeness = _measured(batch, directions * factor, origin, profiles)
         states = StateMatch.of(known_states, states_of(batch * factor, points, stream(seed, 3)), directions)
-        matched = points[np.maximum(states.novelty(points), profiles.novelty(batch)) <= 1]
+        matched = points[np.maximum(states.novelty(points), strangeness) <= 1]
         mixtures = [adapted(known, components, matched) for components in parts]
         return Mapping(directions * factor, origin, known, profiles, states, targets, mixtures)
 
     return in_threads(fitted, batches, gains)
+
+
+def _measured(
+    cells: Points, directions: np.ndarray, origin: np.ndarray, profiles: Profiles
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the cells in the common space, and their novelty beside the profiles, from one pass over their values."""
+    products, squares = project(cells, np.hstack([directions, profiles.shapes]))
+    return products[:, : len(origin)] - origin, profiles.novelty(products[:, len(origin) :], squares)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from scext_lineage._core.geometry.nearest import nearest
-from scext_lineage._core.geometry.pca import Points
 from scext_lineage._core.geometry.weights import unit_rows
+from scext_lineage._core.ingest.projection import project
 from scext_lineage._core.ingest.states import States, mismatch
 
 WORST_MISMATCH = 7.5
@@ -48,24 +48,23 @@ class Profiles(NamedTuple):
     """The reference's mean expression in several places, to tell cells that follow none even roughly."""
 
     shapes: np.ndarray
+    """Genes by profiles, each centred and of length 1."""
     least: float
 
     @classmethod
     def of(cls, profiles: np.ndarray, reference: np.ndarray) -> "Profiles":
         """Measure how closely the reference's own cells follow the profiles."""
-        shapes = unit_rows(profiles - profiles.mean(axis=1, keepdims=True)).astype(np.float32)
-        return cls(shapes, LEAST_CORRELATION * float(np.quantile(_correlation(reference, shapes), POOR_CELLS)))
+        shapes = unit_rows(profiles - profiles.mean(axis=1, keepdims=True)).astype(np.float32).T
+        own = _correlation(*project(reference, shapes))
+        return cls(shapes, LEAST_CORRELATION * float(np.quantile(own, POOR_CELLS)))
 
-    def novelty(self, cells: Points) -> np.ndarray:
-        """Return 0 for a correlation of twice the least or more, and 2 for none."""
-        if self.least <= 0 or cells.shape[1] < FEWEST_GENES:
-            return np.zeros(cells.shape[0])
-        return np.clip(2 - _correlation(cells, self.shapes) / self.least, 0, 2)
+    def novelty(self, products: np.ndarray, squares: np.ndarray) -> np.ndarray:
+        """Take cells as `project` gives them on the shapes. 0 is twice the least correlation or more, and 2 none."""
+        if self.least <= 0 or len(self.shapes) < FEWEST_GENES:
+            return np.zeros(len(squares))
+        return np.clip(2 - _correlation(products, squares) / self.least, 0, 2)
 
 
-def _correlation(cells: Points, shapes: np.ndarray) -> np.ndarray:
-    """Return each cell's highest correlation, across genes, with one of the centred `shapes` of length 1."""
-    ones = np.ones(cells.shape[1], np.float32)
-    squared = cells**2 if isinstance(cells, np.ndarray) else cells.power(2)
-    squares = squared @ ones - np.square(cells @ ones) / len(ones)
-    return (cells @ shapes.T).max(axis=1) / np.sqrt(np.where(squares > 0, squares, np.inf))
+def _correlation(products: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """Return each cell's highest correlation, across genes, with one of the profiles."""
+    return products.max(axis=1) / np.sqrt(np.where(squares > 0, squares, np.inf))
