@@ -87,10 +87,8 @@ def among(kept: np.ndarray | None, positions: np.ndarray, option: str) -> np.nda
     return inside
 
 
-def root_cells(adata: AnnData, root: Cells | None, kept: np.ndarray | None = None) -> np.ndarray | None:
-    """Return the root's positions among `kept`: from `root`, else `uns["iroot"]`. None means it must be guessed."""
-    if root is not None:
-        return among(kept, named_cells(adata, root, "root"), "root")
+def iroot_cell(adata: AnnData, kept: np.ndarray | None) -> np.ndarray | None:
+    """Return the position among `kept` of scanpy's `uns["iroot"]`, if there is one."""
     if "iroot" not in adata.uns:
         return None
     position = adata.uns["iroot"]

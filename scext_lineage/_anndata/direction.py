@@ -7,7 +7,7 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
-from scext_lineage._anndata.cells import among, named_cells, root_cells
+from scext_lineage._anndata.cells import among, iroot_cell, named_cells
 from scext_lineage._anndata.expression import Expression, expression, gene_mask, has_expression
 from scext_lineage._anndata.times import sampling_times
 from scext_lineage._core.ordering.clock import stages_of
@@ -49,7 +49,7 @@ def read_direction(
         roots = (marked_cells(points, _marker_score(*genes, kept), seed),)
     elif root is not None:
         roots = tuple(among(kept, named_cells(adata, one, "root"), "root") for one in _each_root(adata, root))
-    elif sampled is None and transitions is None and (stored := root_cells(adata, None, kept)) is not None:
+    elif sampled is None and transitions is None and (stored := iroot_cell(adata, kept)) is not None:
         roots = (stored,)
     direction = find_direction(
         points, roots, sampled, transitions, expression_of if has_expression(adata) else None, seed

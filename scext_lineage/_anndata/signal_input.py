@@ -7,13 +7,12 @@ from functools import cache
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy import sparse
 
 from scext_lineage._anndata.cells import groups
 from scext_lineage._anndata.expression import Expression, expression
 from scext_lineage._anndata.graphs import stored_graph
 from scext_lineage._anndata.matrix import Block
-from scext_lineage._anndata.normalised import LARGEST_PANEL, untransformed
+from scext_lineage._anndata.normalised import LARGEST_PANEL
 from scext_lineage._core.geometry.groups import renumbered
 from scext_lineage._core.signaling.levels import Levels, Pair, rounds, union
 from scext_lineage._core.signaling.null import Strata
@@ -31,7 +30,7 @@ UNFIT = {
 }
 LEAST_GENES_TO_TELL_SCALING = 2
 MOST_VALUES = 400_000_000
-"""Expression values held at once: 3.2 GB."""
+"""Non-zero values held at once: 3.2 GB, with their cells' numbers."""
 
 
 def log_expression(adata: AnnData, layer: str | None, use_raw: bool | None, gene_symbols: str | None) -> Expression:
@@ -120,19 +119,6 @@ def read_strata(
                 f"`batch_key`: obs[{batch_key!r}] is missing for some cells. Fill it in, or use `mask_obs`."
             )
     return Strata.of(renumbered(batches), read_depth(source, kept))
-
-
-def linear_sums(adata: AnnData, source: Expression, genes: Sequence[str], weights: sparse.csr_array) -> np.ndarray:
-    """Return weighted sums of the values without their logarithm, and of their squares, as sets of cells by genes."""
-    sums = np.zeros((2, weights.shape[1], len(genes)))
-    for rows, block in source.chunks(source.positions(genes)):
-        block = sparse.csr_array(block)
-        linear = sparse.csr_array((untransformed(adata, source, block.data), block.indices, block.indptr), block.shape)
-        by_set = weights[rows].T.tocsr().astype(float)
-        for total, values in zip(sums, (linear, linear.power(2)), strict=True):
-            own = (by_set @ values).tocoo()
-            total[own.coords] += own.data
-    return sums
 
 
 def cell_tags(adata: AnnData, kept: np.ndarray | None) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Public files, fetched once into `sc.settings.datasetdir` and checked against their SHA-256."""
 
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -58,6 +59,16 @@ def fetch(name: str) -> Path:
         ) from error
     except ValueError as error:
         raise ConnectionError(f"The download of {name} has the wrong checksum and was discarded. {remedy}") from error
+
+
+def fetch_all(names: Sequence[str]) -> None:
+    """Fetch files that are needed together. Without a connection, give the addresses of all that are missing."""
+    for number, name in enumerate(names, 1):
+        try:
+            fetch(name)
+        except ConnectionError as error:
+            others = [f"{FILES[own][0]}/{own}" for own in names[number:] if not (dataset_folder() / own).is_file()]
+            raise ConnectionError("\nAlso needed: ".join([str(error), *others])) from error.__cause__
 
 
 def extra(package: str) -> ModuleType:

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from scext_lineage._resources import signatures
-from scext_lineage._resources.download import dataset_folder, fetch
+from scext_lineage._resources.download import dataset_folder, fetch, fetch_all
 from scext_lineage._resources.interactions import Interaction, read_interactions
 from scext_lineage._text.messages import listed
 
@@ -18,6 +18,12 @@ ORGANISMS = {"human": re.compile(r"[A-Z][A-Z\d-]+"), "mouse": re.compile(r"[A-Z]
 """How each one's gene names are spelled."""
 LEAST_SHARED_RECEPTORS = 0.5
 """A ligand acts like a measured one of its pathway if that binds at least this share of its receptors."""
+
+
+def check_organism(organism: str) -> None:
+    """Refuse a species for which there is no table."""
+    if organism not in ORGANISMS:
+        raise ValueError(f"`organism` must be 'mouse' or 'human', not {organism!r}. For others, bring your own table.")
 
 
 def organism_of(genes: Collection[str]) -> str:
@@ -35,8 +41,7 @@ def organism_of(genes: Collection[str]) -> str:
 
 def public_table(organism: str) -> pd.DataFrame:
     """Return the joined table. It is kept beside the downloads, since R's files take seconds to read."""
-    if organism not in ORGANISMS:
-        raise ValueError(f"`organism` must be 'mouse' or 'human', not {organism!r}. For others, bring your own table.")
+    check_organism(organism)
     path = dataset_folder() / f"interactions.{organism}.{version('scext-lineage')}.csv.gz"
     with suppress(OSError, EOFError):  # absent, or damaged by gzip's checksum
         return pd.read_csv(path, dtype=object, keep_default_na=False)
@@ -48,6 +53,7 @@ def public_table(organism: str) -> pd.DataFrame:
 
 
 def _joined(organism: str) -> pd.DataFrame:
+    fetch_all([f"CellChatDB.{organism}.rda", *signatures.FILES])
     pairs = fetch(f"CellChatDB.{organism}.rda")
     measured, pathways = signatures.cytosig(organism), signatures.progeny(organism)
     targets = {f"CytoSig {name}": sets for name, sets in measured.items()}

@@ -6,6 +6,7 @@ from scext_lineage._resources.download import fetch
 from scext_lineage._resources.tables import read_r_frames
 from scext_lineage._resources.targets import signed_sets, strongest
 
+FILES = CYTOSIG, PROGENY, ORTHOLOGUES = "CytoSig.tsv.gz", "model_mouse_full.rda", "Mouse2Human_filter.csv"
 CYTOSIG_LIGANDS = {
     "Activin A": "INHBA",
     "CD40L": "CD40LG",
@@ -39,19 +40,19 @@ Signatures = dict[str, tuple[set[str], set[str]]]
 
 def orthologues() -> pd.DataFrame:
     """Return pairs of `mouse` and `human` symbols."""
-    return pd.read_csv(fetch("Mouse2Human_filter.csv"), usecols=["mouse", "human"], dtype=object).dropna()
+    return pd.read_csv(fetch(ORTHOLOGUES), usecols=["mouse", "human"], dtype=object).dropna()
 
 
 def cytosig(organism: str) -> Signatures:
     """Return the genes that each signal changes most."""
-    changes = pd.read_csv(fetch("CytoSig.tsv.gz"), sep="\t", index_col=0).rename_axis("target").reset_index()
+    changes = pd.read_csv(fetch(CYTOSIG), sep="\t", index_col=0).rename_axis("target").reset_index()
     network = _translated(changes.melt("target", var_name="source", value_name="weight"), "human", organism)
     return signed_sets(strongest(network, network["weight"].abs()))
 
 
 def progeny(organism: str) -> Signatures:
     """Return the genes that follow each pathway's activity most surely."""
-    [model] = read_r_frames(fetch("model_mouse_full.rda"))
+    [model] = read_r_frames(fetch(PROGENY))
     model = model.rename(columns={"gene": "target", "pathway": "source"}).astype({"target": object, "source": object})
     network = _translated(model, "mouse", organism)
     return signed_sets(strongest(network, -network["p.value"]))

@@ -4,7 +4,7 @@ from typing import Literal
 
 import pandas as pd
 
-from scext_lineage._resources.public import public_table
+from scext_lineage._resources.public import check_organism, public_table
 
 PATHWAYS = {
     "Tgfb": ("Tgfb1 Tgfb2", "Tgfbr1 Tgfbr2", "Zeb2 Smad2 Wnt4 Wnt11 Bmp7 Sox9 Notch1"),
@@ -33,8 +33,7 @@ def pathways(organism: Literal["mouse", "human"]) -> pd.DataFrame:
     >>> sl.datasets.pathways("human").loc[0, ["pathway", "ligand", "receptor"]].tolist()
     ['Tgfb', 'TGFB1', 'TGFBR1']
     """
-    if organism not in ("mouse", "human"):
-        raise ValueError(f"`organism` must be 'mouse' or 'human', not {organism!r}. For others, bring your own table.")
+    check_organism(organism)
     rows = []
     for name, genes in PATHWAYS.items():
         ligands, receptors, up = ((text.upper() if organism == "human" else text).split() for text in genes)

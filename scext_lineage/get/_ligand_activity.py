@@ -11,7 +11,7 @@ from scext_lineage._anndata.cells import groups
 from scext_lineage._anndata.channels import interactions_in
 from scext_lineage._anndata.expression import Expression
 from scext_lineage._anndata.gene_matching import asked_interactions, with_known_targets
-from scext_lineage._anndata.pseudobulk import pseudobulk
+from scext_lineage._anndata.replicate_means import replicate_means
 from scext_lineage._anndata.running import running, whole_number
 from scext_lineage._anndata.samples import read_design
 from scext_lineage._anndata.signal_input import log_expression, numbered
@@ -83,7 +83,7 @@ def ligand_activity(
         rows = _ligands(_interactions(adata, source, pathways, targets, key), source)
         genes, _, pairs = numbered([row._replace(ligand=()) for row in rows])
         model = Signatures([pair[2:4] for pair in pairs])
-        bulk = pseudobulk(adata, source, genes, design, labels.codes, min_cells)
+        bulk = replicate_means(adata, source, genes, design, labels.codes, min_cells)
     tables = []
     for contrast in design.contrasts:
         samples, n = np.r_[contrast.rows, contrast.reference_rows], len(contrast.rows)

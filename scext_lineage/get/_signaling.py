@@ -8,10 +8,10 @@ from anndata import AnnData
 
 from scext_lineage._anndata.channels import channel_table
 from scext_lineage._anndata.signaling import Names, Signaling, read_signaling
+from scext_lineage._core.statistics.significance import SIGNIFICANCE
 
 Level = Literal["pairs", "pathways"]
 
-SIGNIFICANT = 0.05
 MOST_AVERAGED_PAIRS, MOST_AVERAGED_PATHWAYS = 50, 5
 """Of more, some are significant between any two groups."""
 
@@ -80,7 +80,7 @@ def ranked(result: Signaling, level: Level, positions: np.ndarray) -> np.ndarray
     qvalue, score, strength = (
         result.values(level, name).ravel()[positions] for name in ("qvalue", "score", "strength")
     )
-    return positions[np.lexsort((-strength, -score, qvalue > SIGNIFICANT))]
+    return positions[np.lexsort((-strength, -score, qvalue > SIGNIFICANCE))]
 
 
 def choose(
@@ -140,7 +140,7 @@ def between_groups(
     """
     level, chosen = natural_level(result, pathway, ligand, receptor), result.chosen(pathway, ligand, receptor)
     if survey := is_survey(chosen):
-        level, max_qvalue = "pairs", SIGNIFICANT if max_qvalue is None else max_qvalue
+        level, max_qvalue = "pairs", SIGNIFICANCE if max_qvalue is None else max_qvalue
     keep = choose(result, level, pathway, ligand, receptor, senders, receivers, max_qvalue)
     weight = result.values(level, "score" if survey else "strength")
     if level == "pathways":
@@ -150,7 +150,7 @@ def between_groups(
         "qvalue": result.values(level, "qvalue").min(axis=0, where=keep, initial=1),
     }
     table = channel_table(pd.DataFrame(index=[0]), result.groups, values)
-    table = table[(table["weight"] > 0) | (table["qvalue"] <= SIGNIFICANT)]
+    table = table[(table["weight"] > 0) | (table["qvalue"] <= SIGNIFICANCE)]
     return table.sort_values("weight", ascending=False, ignore_index=True)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scext_lineage._anndata.channels import interactions_in, refuse_long_table
-from scext_lineage._anndata.pseudobulk import along_edges, pseudobulk
+from scext_lineage._anndata.replicate_means import means_along_edges, replicate_means
 from scext_lineage._anndata.running import RandomState, running, seed_from, whole_number
 from scext_lineage._anndata.samples import Contrast, Design, read_design
 from scext_lineage._anndata.signal_input import numbered, read_depth
@@ -117,11 +117,11 @@ def _study(result: Signaling, inputs: Inputs, chosen: pd.DataFrame, design: Desi
     targets, _, every = numbered([row._replace(ligand=(), receptor=()) for row in interactions_in(result.chosen())])
     partners, _, pairs = numbered([row._replace(up=(), down=()) for row in interactions_in(chosen)])
     genes, source = list(dict.fromkeys(partners + targets)), inputs.reader.source
-    bulk = pseudobulk(result.adata, source, genes, design, result.labels.codes, min_cells)
+    bulk = replicate_means(result.adata, source, genes, design, result.labels.codes, min_cells)
     sending = receiving = bulk.means[..., : len(partners)]
     if inputs.graph is not None:
         contacts = inputs.graph.contacts(result.labels.codes[inputs.cells])[0]
-        sending = along_edges(result.adata, source, partners, design, inputs.cells, contacts, bulk)
+        sending = means_along_edges(result.adata, source, partners, design, inputs.cells, contacts, bulk)
     model = Signatures(pair[2:4] for pair in every if pair.up or pair.down) if targets else None
     signature = np.array([-1 if model is None else model.numbers.get(every[own][2:4], -1) for own in chosen.index])
     responding = bulk.means[..., pd.Index(genes).get_indexer(targets)]

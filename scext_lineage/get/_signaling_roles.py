@@ -5,14 +5,14 @@ import pandas as pd
 from anndata import AnnData
 
 from scext_lineage._anndata.signaling import Names, Signaling, read_signaling
-from scext_lineage.get._signaling import SIGNIFICANT, choose
+from scext_lineage.get._signaling import SIGNIFICANCE, choose
 
 NEARLY_BEST = 0.75
 LINKS_PER_PATHWAY = 2
 
 
 def signaling_roles(
-    adata: AnnData, *, pathway: Names = None, max_qvalue: float | None = SIGNIFICANT, key: str = "soptsc"
+    adata: AnnData, *, pathway: Names = None, max_qvalue: float | None = SIGNIFICANCE, key: str = "soptsc"
 ) -> pd.DataFrame:
     """Return how much each group sends and receives through each pathway.
 

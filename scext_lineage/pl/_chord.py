@@ -11,7 +11,7 @@ from matplotlib.colors import to_rgba_array
 
 from scext_lineage._anndata.running import RandomState, seed_from, whole_number
 from scext_lineage._anndata.signaling import Names, read_signaling
-from scext_lineage.get._signaling import SIGNIFICANT, between_groups, choose, is_survey
+from scext_lineage.get._signaling import SIGNIFICANCE, between_groups, choose, is_survey
 from scext_lineage.get._signaling_links import sampled_links
 from scext_lineage.get._signaling_roles import specific_links
 from scext_lineage.pl import _chord_shapes as shapes
@@ -19,11 +19,11 @@ from scext_lineage.pl._signaling_style import (
     MUTED,
     caption,
     group_colors,
-    label_inches,
+    link_notes,
     nothing_passes,
     relative_weights,
 )
-from scext_lineage.pl._style import Palette, category_legend, finish, panels, plain
+from scext_lineage.pl._style import Palette, category_legend, finish, label_inches, panels, plain
 
 RIBBONS, CELL_LINKS = 64, 200
 MOST_LINKS, MOST_CELLS = 10_000, 2_000
@@ -112,26 +112,25 @@ def chord(
     links = channels.assign(source=channels["source"].cat.codes, target=channels["target"].cat.codes)
     chosen, by_group, by_pathway = result.chosen(pathway, ligand, receptor), to_rgba_array(list(colors.values())), {}
     if (survey := is_survey(chosen)) and max_qvalue is None:
-        max_qvalue = SIGNIFICANT
-    notes = [] if max_qvalue is None else [f"q ≤ {max_qvalue:g}"]
+        max_qvalue = SIGNIFICANCE
     if between == "cells" and len(links):
         allowed = np.zeros((len(colors), len(colors)), bool)
         allowed[links["source"], links["target"]] = True
         codes, links = sampled_links(result, chosen, allowed, n_cells=n_cells, n_links=n_links, seed=seed)
-        notes.append(f"{len(links):,} sampled links among {len(codes):,} of {result.entry['n_cells']:,} cells")
+        sampled = f"{len(links):,} sampled links among {len(codes):,} of {result.entry['n_cells']:,} cells"
+        notes = [*link_notes(max_qvalue, n_links, len(links)), sampled]
     else:
         if survey:
             keep = choose(result, "pairs", pathway, ligand, receptor, senders, receivers, max_qvalue)
             links, title = specific_links(result, keep, len(PATHWAY_COLORS)), f"The most specific of {title}"
             by_pathway = dict(zip(links["pathway"][:n_links].unique(), PATHWAY_COLORS, strict=False))
-        notes += [f"strongest {n_links:,} of {len(links):,} links"] if len(links) > n_links else []
-        links = links[:n_links]
+        notes, links = link_notes(max_qvalue, n_links, len(links)), links[:n_links]
         codes = np.union1d(links["source"], links["target"])
     if not len(links):
         return finish([nothing_passes(ax, title, max_qvalue)], show, ax=ax)
 
     names = [result.groups[code] for code in np.unique(codes)]
-    (width, height), legend = shapes.figure_size(names), label_inches(list(by_pathway)) + 0.6 if by_pathway else 0
+    (width, height), legend = shapes.figure_size(names), label_inches(by_pathway) + 0.6 if by_pathway else 0
     [panel] = panels(1, ax, size=(width + legend, height))
     if ax is None:
         panel.set_position((0.02, 0.06, 0.96 * width / (width + legend), 0.87))

@@ -6,10 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Wedge
-from matplotlib.textpath import text_to_path
 
 from scext_lineage.pl._signaling_style import LINE_LETTERS, wrapped
-from scext_lineage.pl._style import plain
+from scext_lineage.pl._style import label_inches, plain
 
 INNER, OUTER, LABELS = 1.0, 1.06, 1.1
 HEAD, LEAST_HEAD = 0.07, 0.016
@@ -99,8 +98,7 @@ def _half_side(ax: Axes, *, level: bool = True) -> float:
 def _fit(ax: Axes, labels: Sequence[str], least_angle: float) -> float:
     """Set the limits, and return the largest font, up to the usual one, at which labels neither touch nor stick out."""
     font = FontProperties(size="medium" if len(labels) <= MOST_LEVEL_LABELS else "small")
-    lines = [line for label in labels for line in label.split("\n")]
-    longest = max(text_to_path.get_text_width_height_descent(line, font, False)[0] for line in lines) + 1
+    longest = 72 * label_inches(labels, font.get_size_in_points()) + 1
     half = _half_side(ax, level=len(labels) <= MOST_LEVEL_LABELS)
     shrink = min(1, (1 - LEAST_RING_SHARE) * half / longest)
     radius = half - shrink * longest

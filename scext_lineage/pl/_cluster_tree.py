@@ -12,10 +12,10 @@ from scext_lineage.pl._style import (
     Palette,
     category_colors,
     finish,
+    label_inches,
     palette_colors,
     panels,
     plain,
-    text_width,
 )
 
 MOST_SPLITS = 39
@@ -137,4 +137,4 @@ def _layout(splits: pd.DataFrame) -> tuple[list[tuple[int, list[str], int]], dic
 
 def _width(texts: list[str]) -> float:
     """Return the inches that a column of these texts takes, with a gap after it."""
-    return GAP + 1.05 * max(text_width(text, FONT_SIZE) for text in texts if text) / 72
+    return GAP + 1.05 * label_inches(texts, FONT_SIZE)

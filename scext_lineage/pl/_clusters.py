@@ -7,10 +7,9 @@ from matplotlib.colors import Colormap, PowerNorm, to_rgba_array
 from matplotlib.ticker import MaxNLocator
 
 from scext_lineage import get
-from scext_lineage.pl._style import Palette, category_colors, finish, panels, plain
+from scext_lineage.pl._style import Palette, category_colors, finish, label_inches, open_frame, panels, plain
 
 RANKS_BEYOND = 10
-CHARACTER_INCHES = 0.07
 LEAST_LABELLED_SHARE = 0.04
 
 
@@ -51,8 +50,7 @@ def cluster_spectrum(
     panel.axvline(count, color="black", linestyle="--", linewidth=1, label=f"{count} cluster{'s' * (count > 1)}")
     panel.set(xlabel="rank", ylabel="eigenvalue of the Laplacian")
     panel.xaxis.set_major_locator(MaxNLocator(integer=True))
-    panel.spines[["top", "right"]].set_visible(False)
-    panel.grid(visible=False)
+    open_frame(panel)
     panel.legend(frameon=False, fontsize="small", loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
     return finish([panel], show, ax=ax)
 
@@ -98,7 +96,7 @@ def similarity(
     table = get.similarity(adata, groupby=groupby, n_bins=n_bins, key=key)
     colors, values, size = category_colors(adata, groupby or key, palette), table.to_numpy(), len(table)
     top = np.quantile(values[values > 0], 0.99) if values.any() else 1
-    [panel] = panels(1, ax, size=(5.2 + CHARACTER_INCHES * max(map(len, table.index)), 4.2))
+    [panel] = panels(1, ax, size=(5.2 + label_inches(table.index), 4.2))
     image = panel.imshow(values, cmap=cmap, norm=PowerNorm(0.5, 0, top), extent=(0, size, size, 0))
     panel.figure.colorbar(image, ax=panel, shrink=0.6, ticks=MaxNLocator(3), label="mean similarity")
     strip, margin = to_rgba_array([colors[name] for name in table.index]), -0.03 * size

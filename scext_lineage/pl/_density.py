@@ -5,7 +5,7 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 
 from scext_lineage.get._density import density as get_density
-from scext_lineage.pl._style import finish, panels
+from scext_lineage.pl._style import finish, open_frame, panels
 
 BINS = 24
 
@@ -53,8 +53,7 @@ def density(
         if table.attrs[name] > 0:
             panel.axvline(table.attrs[name], color="black", linestyle=style, label=f"{name} {table.attrs[name]:.4g}")
     panel.set(xscale="log", xlabel=f"cells within radius {table.attrs['radius']:.3g}", ylabel="cells per doubling")
-    panel.spines[["top", "right"]].set_visible(False)
-    panel.grid(visible=False)
+    open_frame(panel)
     panel.legend(frameon=False, fontsize="small", loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
     return finish([panel], show, ax=ax)
 

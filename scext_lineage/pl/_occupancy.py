@@ -14,9 +14,10 @@ from scext_lineage.pl._style import (
     category_colors,
     figure_legend,
     finish,
+    label_inches,
+    open_frame,
     panels,
     plain,
-    text_width,
 )
 
 BRANCHES_PER_PANEL = 25
@@ -73,7 +74,7 @@ def branch_occupancy(
     colors = category_colors(adata, condition, palette)
     parts = np.array_split(np.array(branches, object), 1 if ax is not None else -(-len(branches) // BRANCHES_PER_PANEL))
     size = (
-        4.0 + max(text_width(branch[:LINE_LETTERS], 9) for branch in branches) / 72,
+        4.0 + label_inches(branch[:LINE_LETTERS] for branch in branches),
         1.0 + len(parts[0]) * (0.1 + 0.16 * len(conditions)),
     )
     axes = panels(len(parts), ax, size=size, ncols=len(parts))
@@ -101,5 +102,4 @@ def _draw(
             panel.annotate(label, end, (6, 0), textcoords="offset points", va="center", fontsize=8)
     panel.set_yticks(range(len(branches)), [plain(textwrap.fill(name, LINE_LETTERS)) for name in branches], fontsize=9)
     panel.set(xlabel="Share of the sample's cells (%)", ylabel="Branch")
-    panel.spines[["top", "right"]].set_visible(False)
-    panel.grid(False)
+    open_frame(panel)

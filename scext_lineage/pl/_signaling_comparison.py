@@ -10,16 +10,15 @@ from matplotlib.colors import CenteredNorm, Colormap
 
 from scext_lineage._anndata.running import whole_number
 from scext_lineage.get import _ligand_activity, _signaling_comparison
-from scext_lineage.get._signaling import SIGNIFICANT, check_qvalue
+from scext_lineage.get._signaling import SIGNIFICANCE, check_qvalue
 from scext_lineage.pl._signaling_style import (
     MOST_ROWS,
     color_bar,
     grid_panel,
-    label_inches,
     mark_significant,
     say_nothing_passes,
 )
-from scext_lineage.pl._style import finish, panels, plain
+from scext_lineage.pl._style import finish, label_inches, open_frame, panels, plain
 
 LEAST_RESPONSE_RANGE = 0.3
 """A log fold change. With a narrower scale, noise would be drawn as strongly as a response."""
@@ -81,7 +80,7 @@ def signaling_comparison(
         for (own, other), rows in table.groupby(["condition", "reference"]).indices.items()
     }
     shown = {title: _top(rows, n_channels) for title, rows in contrasts.items()} or {condition: table}
-    width = label_inches([label for rows in shown.values() for label in rows.get("label", ())] or [""])
+    width = label_inches(label for rows in shown.values() for label in rows.get("label", ()))
     axes = panels(len(shown), ax, size=(width + 4.6, 0.21 * max(map(len, shown.values())) + 1.3), ncols=1)
     for panel, (title, rows) in zip(axes, shown.items(), strict=True):
         if rows.empty:
@@ -147,7 +146,7 @@ def ligand_activity(
     panel = grid_panel(ax, [names[ligand] for ligand in wide.index], columns, step=0.24, inches_right=1.1)
     norm = CenteredNorm(halfrange=np.nanmax(np.abs(wide["score"].to_numpy(float)), initial=LEAST_RESPONSE_RANGE))
     image = panel.imshow(wide["score"], cmap=cmap, norm=norm, aspect="auto", interpolation="nearest")
-    mark_significant(panel, (wide["qvalue"] <= SIGNIFICANT).to_numpy(), 0.24)
+    mark_significant(panel, (wide["qvalue"] <= SIGNIFICANCE).to_numpy(), 0.24)
     panel.set_facecolor("#cccccc")
     panel.set_title(
         plain(f"Targets {title}" if several else f"Targets in {table['condition'][0]} {title}"), fontsize="medium"
@@ -177,6 +176,5 @@ def _draw_bars(ax: Axes, rows: pd.DataFrame) -> None:
     ax.axvline(0, color="black", linewidth=0.6)
     ax.set_yticks(y, map(plain, rows["label"]), fontsize="small")
     ax.set(xlabel="log2 fold change", ylim=(-0.6, len(rows) - 0.4))
-    ax.grid(False)
-    ax.spines[["top", "right"]].set_visible(False)
+    open_frame(ax)
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")

@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 
 from scext_lineage._anndata.running import whole_number
 from scext_lineage._anndata.signaling import Names, Signaling, read_signaling
-from scext_lineage.get._signaling import SIGNIFICANT, choose, is_survey, ranked
+from scext_lineage.get._signaling import SIGNIFICANCE, choose, is_survey, ranked
 from scext_lineage.pl._signaling_style import MOST_ROWS, MUTED, color_bar, grid_panel, nothing_passes
 from scext_lineage.pl._style import finish
 
@@ -112,7 +112,7 @@ def _top_pairs(result: Signaling, keep: np.ndarray, count: int, *, varied: bool)
     score, strength = (
         result.values("pairs", name).max(axis=(1, 2), where=keep, initial=-1) for name in ("score", "strength")
     )
-    doubtful = result.values("pairs", "qvalue").min(axis=(1, 2), where=keep, initial=1) > SIGNIFICANT
+    doubtful = result.values("pairs", "qvalue").min(axis=(1, 2), where=keep, initial=1) > SIGNIFICANCE
     order = np.lexsort((-strength, -score, doubtful))
     order = order[score[order] >= 0]
     pathway = result.entry["interactions"]["pathway"].astype(object).iloc[order]

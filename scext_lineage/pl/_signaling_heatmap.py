@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Colormap
 
 from scext_lineage._anndata.signaling import Names, read_signaling
-from scext_lineage.get._signaling import SIGNIFICANT, between_groups, is_survey
+from scext_lineage.get._signaling import SIGNIFICANCE, between_groups, is_survey
 from scext_lineage.pl._signaling_style import color_bar, grid_panel, mark_significant, nothing_passes
 from scext_lineage.pl._style import finish, plain
 
@@ -68,10 +68,10 @@ def signaling_heatmap(
     y, x = links["source"].cat.set_categories(rows).cat.codes, links["target"].cat.set_categories(columns).cat.codes
     weight, marked = np.zeros((len(rows), len(columns))), np.zeros((len(rows), len(columns)), bool)
     survey = is_survey(result.chosen(pathway, ligand, receptor))
-    weight[y, x], marked[y, x] = links["weight"], (links["qvalue"] <= SIGNIFICANT) & (not survey)
+    weight[y, x], marked[y, x] = links["weight"], (links["qvalue"] <= SIGNIFICANCE) & (not survey)
     image = panel.imshow(weight, cmap=cmap, vmin=0, aspect="auto", interpolation="nearest")
     mark_significant(panel, marked, step)
-    key_to_dots = f"   (○ q ≤ {SIGNIFICANT})" if marked.any() else ""
+    key_to_dots = f"   (○ q ≤ {SIGNIFICANCE})" if marked.any() else ""
     panel.set(title=plain(title), ylabel="Sender", xlabel=f"Receiver{key_to_dots}")
     color_bar(panel, image, "Sum of scores" if survey else "Strength", inches_right=0.12)
     return finish([panel], show, ax=ax)

@@ -16,7 +16,7 @@ from scext_lineage.get._signaling import between_groups
 from scext_lineage.get._signaling_lineage import classed
 from scext_lineage.pl._drawing import tree_drawing
 from scext_lineage.pl._signaling_arrows import draw_arrows
-from scext_lineage.pl._signaling_style import no_signal, relative_weights
+from scext_lineage.pl._signaling_style import link_notes, no_signal, relative_weights
 from scext_lineage.pl._style import Palette, finish, plain
 from scext_lineage.pl._tree import draw_tree
 from scext_lineage.pl._tree_sizes import PANEL_SIZE, panel_size
@@ -105,8 +105,7 @@ def signaling_lineage(
         for kind, width in zip(shown["kind"], widths, strict=True)
     ]
     draw_arrows(panel, tree, source, target, styles)
-    notes = [] if max_qvalue is None else [f"q ≤ {max_qvalue:g}"]
-    notes += [f"strongest {n_links:,} of {len(links):,} links"] if len(links) > n_links else []
+    notes = link_notes(max_qvalue, n_links, len(links))
     _key(panel, [kind for kind in COLORS if kind in set(shown["kind"])], no_signal(max_qvalue))
     title = result.title(pathway, ligand, receptor) + (f" ({'; '.join(notes)})" if notes and len(links) else "")
     panel.set_title(plain(title), pad=20)

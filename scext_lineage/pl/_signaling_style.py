@@ -12,7 +12,7 @@ from matplotlib.ticker import FormatStrFormatter, MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
 from scext_lineage._anndata.signaling import Signaling
-from scext_lineage.pl._style import Palette, category_colors, palette_colors, panels, plain
+from scext_lineage.pl._style import Palette, category_colors, label_inches, palette_colors, panels, plain
 
 MUTED = "#555555"
 LINE_LETTERS = 30
@@ -84,9 +84,10 @@ def wrapped(name: str) -> str:
     return plain(textwrap.fill(name, LINE_LETTERS))
 
 
-def label_inches(names: Sequence[str]) -> float:
-    """Estimate the room that the longest of some small labels needs."""
-    return 0.075 * max(len(line) for name in names for line in name.split("\n"))
+def link_notes(max_qvalue: float | None, n_links: int, n_found: int) -> list[str]:
+    """Say which links are drawn."""
+    passing = [] if max_qvalue is None else [f"q ≤ {max_qvalue:g}"]
+    return passing + ([f"strongest {n_links:,} of {n_found:,} links"] if n_found > n_links else [])
 
 
 def caption(ax: Axes, notes: list[str]) -> None:

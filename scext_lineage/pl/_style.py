@@ -1,7 +1,7 @@
 """What all plots share: panels, colours, plain text and the return value."""
 
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, cast
 
@@ -16,7 +16,7 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
-from matplotlib.textpath import TextToPath
+from matplotlib.textpath import text_to_path
 
 from scext_lineage._anndata.cells import groups
 from scext_lineage._text.messages import listed
@@ -27,7 +27,6 @@ MISSING_COLOR = "#d3d3d3"
 LEGEND_ROWS = 18
 OPPONENTS = np.array([(0.3, 0.59, 0.11), (0.6, -0.6, 0), (0.2, 0.2, -0.4)])
 """From RGB to lightness, red against green and yellow against blue, in which distances are roughly as seen."""
-_TEXT_TO_PATH = TextToPath()
 
 
 def plain(text: object) -> str:
@@ -102,7 +101,18 @@ def _extended(first: np.ndarray, count: int) -> list[np.ndarray]:
 def text_width(text: str, size: float) -> float:
     """Return the width in points of one line of text at this font size."""
     with warnings.catch_warnings(action="ignore"):  # a missing glyph is reported when the text is drawn
-        return _TEXT_TO_PATH.get_text_width_height_descent(text, FontProperties(size=size), ismath=False)[0]
+        return text_to_path.get_text_width_height_descent(text, FontProperties(size=size), ismath=False)[0]
+
+
+def label_inches(names: Iterable[str], size: float = 9) -> float:
+    """Return the room that the widest line of some labels needs."""
+    return max((text_width(line, size) for name in names for line in name.split("\n") if line), default=0) / 72
+
+
+def open_frame(ax: Axes) -> None:
+    """Leave a panel its two axes, without a box or a grid."""
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(False)
 
 
 def legend_size(names: Collection[str]) -> tuple[float, float]:

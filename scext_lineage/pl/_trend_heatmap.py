@@ -16,7 +16,7 @@ from scext_lineage._anndata.running import whole_number
 from scext_lineage._anndata.trajectory import read_trajectory
 from scext_lineage.get._branch_genes import changing, path_genes
 from scext_lineage.get._trends import gene_trends
-from scext_lineage.pl._style import finish, panels, plain, text_width
+from scext_lineage.pl._style import finish, label_inches, panels, plain
 from scext_lineage.pl._trends import MOST_PANELS, panel_columns, path_title, time_label
 
 DEFAULT_GENES = 30
@@ -100,7 +100,7 @@ def trend_heatmap(
 
     n_rows = max(sum(map(len, own.values())) for own in blocks)
     size = (
-        2.7 + text_width(max(names, key=len), 8) / 72,
+        2.7 + label_inches([max(names, key=len)], 8),
         max(1.1 + 0.14 * n_rows, 2.0) if n_rows <= MOST_LABELS else 6.0,
     )
     cmap = mpl.colormaps.get_cmap(cmap)

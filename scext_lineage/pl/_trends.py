@@ -12,14 +12,7 @@ from scext_lineage._anndata.routes import Paths
 from scext_lineage._anndata.running import whole_number
 from scext_lineage._anndata.trajectory import Trajectory, read_trajectory
 from scext_lineage.get import _trends
-from scext_lineage.pl._style import (
-    Palette,
-    figure_legend,
-    finish,
-    palette_colors,
-    panels,
-    plain,
-)
+from scext_lineage.pl._style import Palette, figure_legend, finish, open_frame, palette_colors, panels, plain
 from scext_lineage.pl._tree_colors import TRUNK, branch_colors, column_colors
 
 MOST_PANELS = 100
@@ -141,8 +134,7 @@ def draw_trends(
             panel.sharey(first_of[name])
         panel.set_title(plain("\n".join([name, *map(path_title, end)])), fontsize="medium")
         panel.set(xlabel=time_label(trajectory), ylabel=ylabel if isinstance(ylabel, str) else ylabel[name])
-        panel.spines[["top", "right"]].set_visible(False)
-        panel.grid(False)
+        open_frame(panel)
     for panel in axes:
         panel.autoscale_view()
     figure_legend(axes, colors, title="Path to" if groupby is None else groupby, ax=ax)

@@ -101,8 +101,9 @@ def test_without_a_table_or_a_connection_the_remedy_is_named(small, tmp_path, mo
     monkeypatch.setattr(requests.Session, "send", refuse)
     monkeypatch.setattr("scext_lineage._resources.download.dataset_folder", lambda: tmp_path)
     monkeypatch.setattr("scext_lineage._resources.public.dataset_folder", lambda: tmp_path)
-    with pytest.raises(ConnectionError, match=r"CellChatDB.mouse.rda.*sl.datasets.pathways"):
+    with pytest.raises(ConnectionError, match=r"CellChatDB.mouse.rda.*sl.datasets.pathways") as raised:
         sl.tl.soptsc_signaling(small[:, -8:].copy(), groupby="cell_type")
+    assert str(raised.value).count("https://") == 4
 
 
 def test_type_one_interferon_acted_in_every_large_type_and_nothing_between_controls(kang):

@@ -7,7 +7,7 @@ from scipy.special import stdtr
 from scipy.stats import false_discovery_control
 
 SIGNIFICANCE = 0.05
-"""The adjusted p-value under which a gene counts as changing, where genes are chosen for the user."""
+"""The adjusted p-value under which a gene or a channel counts, where they are chosen for the user."""
 
 
 class Summary(NamedTuple):

@@ -1,4 +1,4 @@
-"""Mean expression of each group in each replicate, and the responses of targets in it."""
+"""Mean expression of each group in each replicate."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,8 +8,8 @@ from anndata import AnnData
 from scipy import sparse
 
 from scext_lineage._anndata.expression import Expression
+from scext_lineage._anndata.normalised import untransformed_block
 from scext_lineage._anndata.samples import Design
-from scext_lineage._anndata.signal_input import linear_sums
 
 
 class ReplicateMeans(NamedTuple):
@@ -21,7 +21,7 @@ class ReplicateMeans(NamedTuple):
     n_cells: np.ndarray
 
 
-def pseudobulk(
+def replicate_means(
     adata: AnnData, source: Expression, genes: Sequence[str], design: Design, codes: np.ndarray, min_cells: int
 ) -> ReplicateMeans:
     """Average the cells, without the logarithm. `codes` gives each one's group, or -1."""
@@ -31,7 +31,7 @@ def pseudobulk(
     if sizes.max() < min_cells:
         raise ValueError(f"No sample has {min_cells} cells of any group. Lower `min_cells`, or use coarser groups.")
     weights = sparse.csr_array((np.ones(len(cells), np.float32), (cells, sets)), (adata.n_obs, sizes.size))
-    sums, squares = linear_sums(adata, source, genes, weights).reshape(2, *shape, len(genes))
+    sums, squares = _linear_sums(adata, source, genes, weights).reshape(2, *shape, len(genes))
     counted = np.where(sizes >= min_cells, sizes, np.nan)[..., None]
     within, degrees = (
         (squares - sums**2 / np.maximum(sizes, 1)[..., None]).clip(min=0),
@@ -42,7 +42,7 @@ def pseudobulk(
     return ReplicateMeans(sums / counted, variance / counted, sizes)
 
 
-def along_edges(
+def means_along_edges(
     adata: AnnData,
     source: Expression,
     genes: Sequence[str],
@@ -56,5 +56,16 @@ def along_edges(
     cell = cells[edges.row]
     used, sets = design.codes[cell] >= 0, design.codes[cell] * n_groups**2 + edges.col
     weights = sparse.csr_array((edges.data[used], (cell[used], sets[used])), (adata.n_obs, n_replicates * n_groups**2))
-    sums = linear_sums(adata, source, genes, weights)[0].reshape(n_replicates, n_groups**2, -1)
+    sums = _linear_sums(adata, source, genes, weights)[0].reshape(n_replicates, n_groups**2, -1)
     return sums / np.where(np.isnan(bulk.means[..., 0]), np.nan, bulk.n_cells).repeat(n_groups, axis=1)[..., None]
+
+
+def _linear_sums(adata: AnnData, source: Expression, genes: Sequence[str], weights: sparse.csr_array) -> np.ndarray:
+    """Return weighted sums of the values without their logarithm, and of their squares, as sets of cells by genes."""
+    sums = np.zeros((2, weights.shape[1], len(genes)))
+    for rows, block in source.chunks(source.positions(genes)):
+        linear, by_set = untransformed_block(adata, source, block), weights[rows].T.tocsr().astype(float)
+        for total, values in zip(sums, (linear, linear.power(2)), strict=True):
+            own = (by_set @ values).tocoo()
+            total[own.coords] += own.data
+    return sums
