@@ -1,15 +1,19 @@
 """Where the data is no tree: edges that cross empty space, and routes that the tree leaves out."""
 
 import numpy as np
+from scipy import sparse
 from scipy.stats import poisson
 
 from scext_lineage._core.geometry.distances import distances
+from scext_lineage._core.geometry.groups import indicator
 from scext_lineage._core.geometry.neighbors import neighbors
 from scext_lineage._core.trajectory.fit import Loops
 from scext_lineage._core.trajectory.tree import Tree
 
 MOST_NEIGHBORS = 15
-BRIDGE_LINKS_PER_CELL = 0.1
+SETTLING_ROUNDS = 5
+STRAY_SHARE = 0.2
+BRIDGE_LINKS_PER_CELL = 0.06
 """Along a continuum, each cell beside a cut has about one mutual neighbour across it. Doublets give a few."""
 LOOP_LINK_SHARE = 0.1
 """Of the links across a usual edge."""
@@ -27,14 +31,35 @@ def bridges_and_loops(tree: Tree, cells: np.ndarray) -> tuple[np.ndarray, Loops]
     pair_of = node_of[rows] * size + node_of[found[rows, ranks]]
     links = np.bincount(pair_of, minlength=size**2).reshape(size, size)
 
-    below, counts = tree.subtrees(), np.bincount(node_of, minlength=size)
+    below = tree.subtrees()
     crossing = ((below.astype(np.float32) @ links.astype(np.float32)) * ~below).sum(axis=1)
-    bridge = crossing <= BRIDGE_LINKS_PER_CELL * np.minimum(counts, counts[tree.parent])
-    bridge[0] = False
+    graph = sparse.csr_array((np.ones(len(rows), np.float32), (rows, found[rows, ranks])), (len(cells),) * 2)
     least = max(LOOP_LINK_SHARE * np.median(crossing[1:]), 1)
     pairs = _closing_pairs(tree, cells, links * (links > least), rows, pair_of)
     lengths = np.linalg.norm(tree.positions[pairs[:, 0]] - tree.positions[pairs[:, 1]], axis=1)
-    return bridge, Loops(pairs, lengths, poisson.sf(least, links[*pairs.T]))
+    return _bridges(tree, below, graph, node_of), Loops(pairs, lengths, poisson.sf(least, links[*pairs.T]))
+
+
+def _bridges(tree: Tree, below: np.ndarray, graph: sparse.csr_array, node_of: np.ndarray) -> np.ndarray:
+    """Mark the edges that few links of the `graph` cross, for the size of the populations before and after them."""
+    side, nodes = np.where(below.T[node_of], np.float32(1), np.float32(-1)), np.arange(len(below))
+    # A node beside a gap holds cells from both of its sides, so each cell first follows most of its neighbours.
+    for _ in range(SETTLING_ROUNDS):
+        side = np.sign(graph @ side + side / 2)
+    crossing = (graph.sum() - (side * (graph @ side)).sum(axis=0)) / 4
+    counts, votes = np.bincount(node_of, minlength=len(nodes)), np.zeros(below.shape, np.float32)
+    votes[: node_of.max() + 1] = indicator(node_of).T @ side
+    stay_apart = (votes[nodes, nodes] >= 0) & (votes[tree.parent, nodes] <= 0) & (np.ptp(side, axis=0) > 0)
+    largest = np.minimum((below * counts).max(axis=1), (below.T * counts)[tree.parent].max(axis=1))
+    bridge, lengths = stay_apart & (crossing <= BRIDGE_LINKS_PER_CELL * largest), tree.lengths()
+    # A few stray cells within a gap do not make it two.
+    for node in np.flatnonzero(bridge):
+        above = tree.parent[node]
+        while tree.degree[above] == 2 and above > 0 and counts[above] <= STRAY_SHARE * largest[node]:
+            if bridge[above]:
+                bridge[min(above, node, key=lambda edge: lengths[edge])] = False
+            above = tree.parent[above]
+    return bridge
 
 
 def _closing_pairs(tree: Tree, cells: np.ndarray, links: np.ndarray, rows: np.ndarray, pair_of: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from scext_lineage._core.trajectory.fit import Fit, Loops
 from scext_lineage._core.trajectory.tree import Places, Tree, tree_of
 
 BLOCK_CELLS = 4096
-ALIGNED_CELLS = 4000
+ALIGNED_CELLS, LINKED_CELLS = 4000, 3000
 SAMPLED_PER_NODE = 40
 MOST_ROOT_CELLS = 2000
 SNAP_SHARE, SNAP_STEPS = 0.25, 1.5
@@ -53,7 +53,8 @@ def map_cells(
         tree, places = alignment.without_empty_nodes(tree, places)
         numbers = np.full(len(tree.parent), -1)
         numbers[np.append(0, tree.leaves())] = marked
-    sample, agreement = _evenly_over_nodes(places.node, rng), support(tree, runs)
+    sample = np.union1d(at_most(len(coordinates), LINKED_CELLS, rng), _evenly_over_nodes(places.node, rng))
+    agreement = support(tree, runs)
     bridge, loops = bridges_and_loops(tree, coordinates[sample])
     if run.blob:
         loops = Loops()

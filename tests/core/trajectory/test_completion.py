@@ -11,7 +11,7 @@ from scipy.stats import spearmanr
 from scext_lineage._core.geometry.neighbors import neighbors
 from scext_lineage._core.trajectory.completion import central_cells, completed
 from scext_lineage._core.trajectory.fit import Fit, Loops
-from scext_lineage._core.trajectory.timing import _isotonic
+from scext_lineage._core.trajectory.timing import isotonic
 from scext_lineage._core.trajectory.tree import tree_of
 
 FORK = [(-3, 0), (-2, 0), (-1, 0), (0, 0), (1, 1), (2, 2), (1, -1), (2, -2)]
@@ -43,7 +43,7 @@ def test_isotonic_regression_on_a_tree_is_the_least_squares_fit(seed, size):
     tree, values, weights = random_tree(rng, size), 10 + rng.normal(size=size), rng.uniform(0.1, 5, size)
     below, scale = tree.subtrees().T.astype(float), np.sqrt(weights)
     rises = nnls(below * scale[:, None], values * scale)[0]
-    np.testing.assert_allclose(_isotonic(tree.parent, values, weights), below @ rises, atol=1e-6)
+    np.testing.assert_allclose(isotonic(tree.parent, values, weights), below @ rises, atol=1e-6)
 
 
 @given(st.integers(0, 10_000), st.integers(2, 12))
