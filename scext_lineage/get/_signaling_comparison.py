@@ -1,6 +1,6 @@
 """Signaling compared between conditions."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from itertools import chain
 
 import numpy as np
@@ -107,9 +107,18 @@ def signaling_comparison(
         study = _study(result, inputs, chosen, design, min_cells)
         names = list(design.table["condition"].cat.categories)
         tables = (_compared(result, chosen, level, study, by_condition, names, own) for own in design.contrasts)
-        table = pd.concat(chain.from_iterable(tables), ignore_index=True)
-    table["qvalue"] = adjust(table["pvalue"].to_numpy())
-    return table.sort_values("pvalue", ignore_index=True)
+        return _by_pvalue([dict(lot.items()) for lot in chain.from_iterable(tables)])
+
+
+def _by_pvalue(lots: list[dict[Hashable, pd.Series]]) -> pd.DataFrame:
+    """Join and sort the lots a column at a time, using them up, since the table may take a good part of the memory."""
+    pvalue = np.concatenate([lot["pvalue"] for lot in lots])
+    order = np.argsort(pvalue, kind="stable")
+    qvalue = adjust(pvalue)[order]
+    columns = {
+        name: pd.concat([lot.pop(name) for lot in lots], ignore_index=True).array[order] for name in list(lots[0])
+    }
+    return pd.DataFrame(columns | {"qvalue": qvalue}, copy=False)
 
 
 def _study(result: Signaling, inputs: Inputs, chosen: pd.DataFrame, design: Design, min_cells: int) -> Study:
