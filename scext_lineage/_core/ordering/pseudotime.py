@@ -52,14 +52,17 @@ def initial_cell(landmarks: Landmarks, roots: np.ndarray) -> int:
     """
     if len(roots) == 1:
         return int(roots[0])
-    is_root = np.isin(landmarks.cells, roots)
+    is_root, roots = np.isin(landmarks.cells, roots), roots[:: 1 + len(roots) // MOST_ROOT_CELLS]
+    if sum((graph.average(is_root)[is_root] - 0.5).sum() for graph in landmarks.graphs) <= 0:
+        # The group is scattered among other cells, as after gating on a marker, and its pockets are chance.
+        points = landmarks.axes.project(landmarks.points[roots], landmarks.denoising)
+        return int(roots[np.square(points - points.mean(axis=0)).sum(axis=1).argmin()])
     depth = np.zeros(len(is_root))
     for graph in landmarks.graphs:
         # Neighbours vote, so that a few mislabelled cells inside the group do not count as its border.
         outside = np.flatnonzero(graph.is_node & ~is_root & (graph.average(is_root) < 0.5))
         distance = graph.smoothed(shortest_paths(graph.lengths, outside if len(outside) else graph.near[0])[0])
         depth += distance / (distance.mean() or 1.0)
-    roots = roots[:: 1 + len(roots) // MOST_ROOT_CELLS]
     return int(roots[landmarks.spread(depth, roots).argmax()])
 
 

@@ -5,14 +5,11 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from scext_lineage._core.geometry.groups import indicator
-from scext_lineage._core.trajectory.timing import isotonic, node_means
 from scext_lineage._core.trajectory.tree import Places, Tree
 
 STEP = 0.25
 """The length of an edge, in spreads of the data."""
 ROUNDS = 3
-ORDER_ROUNDS = 3
-ORDER_SPREAD = 3.0
 STIFFNESS = 3.0
 """How much a node's neighbours hold it in line, against the pull of its own cells."""
 ROOT_REACH = 3
@@ -28,20 +25,6 @@ def aligned(tree: Tree, cells: np.ndarray, step: float) -> Tree:
     for _ in range(ROUNDS):
         tree = relaxed(relaxed(evenly_spaced(tree, step), cells), cells)
     return evenly_spaced(tree, step)
-
-
-def in_order(tree: Tree, cells: np.ndarray, order: np.ndarray) -> Tree:
-    """Give the nodes the cells' `order` as one more coordinate, which never falls.
-
-    A cell that lies off the tree, say in another phase of the cycle, is then placed among cells of its own age.
-    """
-    node_of, cells = tree.project(cells).node, np.column_stack([cells, order]).astype(np.float32)
-    for _ in range(ORDER_ROUNDS):
-        counts = np.bincount(node_of, minlength=len(tree.parent))
-        rising = isotonic(tree.parent, node_means(tree, node_of, order), counts + 1e-6)
-        ordered = tree._replace(positions=np.column_stack([tree.positions, rising]).astype(np.float32))
-        node_of = ordered.project(cells).node
-    return ordered
 
 
 def evenly_spaced(tree: Tree, step: float) -> Tree:

@@ -1,6 +1,6 @@
 """One run's tree, rooted and aligned, with every cell on it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from scext_lineage._core.geometry.nearest import nearest
 from scext_lineage._core.ordering.landmarks import at_most
 from scext_lineage._core.parallel import in_threads, slices, stream
 from scext_lineage._core.pcreode import alignment
+from scext_lineage._core.pcreode.ages import in_order
 from scext_lineage._core.pcreode.gaps import bridges_and_loops
 from scext_lineage._core.pcreode.run import Run
 from scext_lineage._core.pcreode.support import support
@@ -45,10 +46,11 @@ def map_cells(
         marked, uniform = numbers[np.append(0, tree.leaves())], at_most(len(coordinates), ALIGNED_CELLS, rng)
         rows = np.union1d(uniform, _evenly_over_nodes(places.node, rng))
         cells, spread = np.asfortranarray(coordinates[rows]), spread_of(coordinates[uniform])
-        step, pace = alignment.STEP * spread, alignment.ORDER_SPREAD * spread / (order[uniform].std() or 1.0)
+        step = alignment.STEP * spread
         tree = alignment.aligned(tree, cells, step)
         root_noise = nearest(cells, tree.positions[:1], neighborhood_size(len(cells))).distances.mean()
-        places = _projected(alignment.in_order(tree, cells, pace * order[rows]), coordinates, pace * order)
+        timed = in_order(tree, cells, order[rows], spread)
+        places = _in_blocks(lambda rows: timed.project(coordinates[rows], order[rows]), tree, len(order))
         tree, places = alignment.with_settled_forks(tree, places, root_noise, step)
         tree, places = alignment.without_empty_nodes(tree, places)
         numbers = np.full(len(tree.parent), -1)
@@ -84,11 +86,13 @@ def closeness_along(fit: Fit) -> np.ndarray:
     return (1 / np.maximum(remote, 1e-30)).astype(np.float32)[fit.places.node]
 
 
-def _projected(tree: Tree, *columns: np.ndarray) -> Places:
-    def project(rows: slice) -> Places:
-        return Places.on_edges(tree, *tree.project(np.column_stack([own[rows] for own in columns]).astype(np.float32))[:2])
+def _projected(tree: Tree, points: np.ndarray) -> Places:
+    return _in_blocks(lambda rows: tree.project(points[rows]), tree, len(points))
 
-    return Places(*map(np.concatenate, zip(*in_threads(project, slices(len(columns[0]), BLOCK_CELLS)), strict=True)))
+
+def _in_blocks(project: Callable[[slice], Places], tree: Tree, n_cells: int) -> Places:
+    blocks = in_threads(lambda rows: Places.on_edges(tree, *project(rows)[:2]), slices(n_cells, BLOCK_CELLS))
+    return Places(*map(np.concatenate, zip(*blocks, strict=True)))
 
 
 def _evenly_over_nodes(node_of: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -16,8 +16,10 @@ PROTECTED_STANDS_CLEAR = 3
 ROUNDS = 5
 
 
-def rare_states(whitened: np.ndarray, protected: Sequence[np.ndarray], *, search: bool) -> tuple[np.ndarray, ...]:
-    """Return a direction for each rare state, as columns, how far out along it its cells lie, and their number.
+def rare_states(
+    whitened: np.ndarray, protected: Sequence[np.ndarray], *, search: bool
+) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+    """Return a direction for each rare state, as columns, how far out along it its cells lie, and their rows.
 
     `search` looks for more than the `protected` rows. It needs components of many genes: in a panel of markers,
     every rarely expressed one would pass for a state.
@@ -28,11 +30,7 @@ def rare_states(whitened: np.ndarray, protected: Sequence[np.ndarray], *, search
     states = [(rows, np.median(_heights(whitened, rows)[rows]), least) for rows, least in found]
     clear = [(rows, height) for rows, height, least in states if height > least]
     directions = np.array([whitened[rows].mean(axis=0) for rows, _ in clear]).reshape(-1, whitened.shape[1])
-    return (
-        unit_rows(directions).T,
-        np.array([height for _, height in clear]),
-        np.array([len(rows) for rows, _ in clear]),
-    )
+    return unit_rows(directions).T, np.array([height for _, height in clear]), [rows for rows, _ in clear]
 
 
 def _heavy_tails(whitened: np.ndarray) -> list[np.ndarray]:

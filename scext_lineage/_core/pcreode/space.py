@@ -14,10 +14,8 @@ WHITENING = 0.25
 """The power of its spread by which each axis is divided. The runs' views differ in it."""
 SHARE_WHITENING, MOST_SHARE_CELLS = 0.75, 2000
 HELD_VARIANCE = 0.99
-RARE_STATE_LENGTH = 1.5
+RARE_STATE_LENGTH = 2.0
 """In spreads of the data: as long as a main branch."""
-AVERAGED_CELLS = 15
-"""A state of fewer cells is averaged with others, and so has to be longer."""
 TIME_SPREAD = 0.5
 """In spreads of the data: enough to keep stages in their order, and not to part cells that are alike."""
 BLOCK_CELLS = 16_384
@@ -29,6 +27,8 @@ class Space(NamedTuple):
     coordinates: np.ndarray
     spreads: np.ndarray
     """Of the principal axes before they were weighted. Any further columns are rare states and time."""
+    rare: list[np.ndarray]
+    """The rows in the pool of each rare state."""
 
 
 def tree_space(
@@ -53,10 +53,9 @@ def tree_space(
     used = np.sort(main_axes(weights, axes.variances, HELD_VARIANCE))
     spread = np.linalg.norm(lengths[used])
 
-    states, heights, sizes = rare_states(whitened, protected, search=of_many_genes)
+    states, heights, groups = rare_states(whitened, protected, search=of_many_genes)
     present = heights * np.linalg.norm(states[used].T * lengths[used], axis=1)
-    wanted = RARE_STATE_LENGTH * spread * np.clip(AVERAGED_CELLS / sizes, 1, 2)
-    missing = np.sqrt(np.maximum(np.square(wanted) - np.square(present), 0))
+    missing = np.sqrt(np.maximum(np.square(RARE_STATE_LENGTH * spread) - np.square(present), 0))
     states, heights, missing = states[:, missing > 0], heights[missing > 0], missing[missing > 0]
     mapping = (axes.directions / spreads) @ np.hstack([np.diag(lengths)[:, used], states / heights])
     onto = Axes(axes.centre, mapping, np.ones(mapping.shape[1]))
@@ -71,4 +70,4 @@ def tree_space(
     in_threads(fill, slices(len(points), BLOCK_CELLS))
     if stages is not None:
         coordinates[:, -1] = (stages - stages[pool].mean()) * (TIME_SPREAD * spread / (stages[pool].std() or 1.0))
-    return Space(coordinates, spreads[used])
+    return Space(coordinates, spreads[used], groups)

@@ -51,7 +51,7 @@ def views_of(space: Space, pool: np.ndarray) -> list[View]:
 
     middle = tilted(float(np.mean([whitening for whitening, _ in VIEWS])))
     shortlist = nearest(middle, middle, min(SHORTLIST * max(sizes), len(pool))).indices
-    return in_threads(lambda view, k: _view(tilted(view[0]), unit, shortlist, k), VIEWS, sizes)
+    return in_threads(lambda view, k: _view(tilted(view[0]), unit, shortlist, k, space.rare), VIEWS, sizes)
 
 
 def neighborhood_size(n_cells: int, scale: float = 1) -> int:
@@ -70,11 +70,14 @@ def spread_of(points: np.ndarray) -> float:
     return float(np.sqrt(np.minimum(squares, np.quantile(squares, 0.95) or np.inf).mean()))
 
 
-def _view(points: np.ndarray, unit: float, shortlist: np.ndarray, k: int) -> View:
+def _view(points: np.ndarray, unit: float, shortlist: np.ndarray, k: int, rare: list[np.ndarray]) -> View:
     """Average each cell's neighbours, then those of that average, which no longer lean towards the cell's own noise."""
     smoothed, neighbors, reach = points.copy(), np.empty((len(points), k), np.int32), np.empty(len(points), np.float32)
     for _ in range(2):
         _average_nearest(points, shortlist, smoothed, neighbors, reach, np.empty(k, np.float32))
+    for rows in rare:
+        if len(rows) < k:  # its cells would be averaged with others, and so be pulled back among them
+            smoothed[rows], neighbors[rows] = points[rows].mean(axis=0), np.resize(rows, k)
     usual = np.median(reach) or reach.max() or 1.0
     return View(points, smoothed, neighbors, np.maximum(reach / usual, 0.1), widest_spread(points - smoothed), unit)
 
