@@ -56,15 +56,19 @@ def test_a_planted_channel_ranks_first_among_thousands():
     assert 0 < best["qvalue"] < 1e-10
 
 
-def test_targets_single_out_the_group_that_responds():
+@pytest.mark.parametrize("receptor", [(2, 2, 2), (1, 12, 2)], ids=["even", "richest where nothing responds"])
+def test_targets_single_out_the_group_that_responds(receptor):
     rng = np.random.default_rng(0)
     group = np.arange(900) % 3
-    rates = np.column_stack([np.where(group == 0, 3, 0.05), np.full(900, 2), np.where(group == 2, 2, 0.3)])
+    rates = np.column_stack([np.where(group == 0, 3, 0.05), np.array(receptor)[group], np.where(group == 2, 2, 0.6)])
     adata = ad.AnnData(np.log1p(rng.poisson(rates)), var=pd.DataFrame(index=["L", "R", "T"]))
     adata.obs["group"] = group
-    for up, expected in (("", {"0", "1", "2"}), ("T", {"2"})):
+    called_in = {}
+    for up in ("", "T"):
         sl.tl.soptsc_signaling(adata, pd.DataFrame([{"ligand": "L", "receptor": "R", "up": up}]), groupby="group")
-        assert set(sl.get.signaling(adata, max_qvalue=0.05)["target"]) == expected
+        called_in[up] = set(sl.get.signaling(adata, max_qvalue=0.05)["target"])
+    assert called_in[""] >= {"1", "2"}
+    assert called_in["T"] == {"2"}
 
 
 def test_conditions_are_compared_by_sample(simulated):

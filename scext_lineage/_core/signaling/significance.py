@@ -141,8 +141,9 @@ def _log_pvalues(
     some_respond = (targets[:, 0] > CLEAR_RESPONSE * targets[:, 1]).any(axis=1)[pair]
     share = evidence.sizes / evidence.sizes.sum()
     takes_part = np.minimum(sent.change, received.change) >= np.log(LEAST_PART)
-    # Where the targets tell groups apart, a receiver must take in as much as like cells do.
-    takes_part &= responds | (change > CLEAR_RESPONSE * deviation) | (received.change + change >= 0) | ~some_respond
+    # Where the targets tell groups apart, a rich receptor can make up for average ones, but not for clearly low ones.
+    made_up = (received.change + change >= 0) & (change > -CLEAR_RESPONSE * deviation)
+    takes_part &= responds | (change > CLEAR_RESPONSE * deviation) | made_up | ~some_respond
     # The same cells supply receptor and targets, so these are taken to vary together, which errs on the safe side.
     received = _Side(received.change + change, received.deviation + deviation, received.jump)
     # A group of many cells is itself much of what it is compared with.
