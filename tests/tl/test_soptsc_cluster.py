@@ -138,7 +138,7 @@ def test_another_count_reuses_the_hierarchy_and_equals_a_fresh_call(small, monke
     assert counts["n_clusters"][0] == small.obs["soptsc"].nunique()
     assert counts["support"][1:].is_monotonic_decreasing
     assert 1 <= counts.attrs["lower_bound"] <= counts.attrs["upper_bound"]
-    monkeypatch.setattr(clustering, "neighbors", None)
+    monkeypatch.setattr(clustering, "reordered_neighbors", None)
     sl.tl.soptsc_cluster(small, n_clusters=3)
     np.testing.assert_array_equal(small.obsm["soptsc_membership"], fresh.obsm["soptsc_membership"])
     small.obsm["X_pca"][0] += 1

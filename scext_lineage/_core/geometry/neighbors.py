@@ -3,7 +3,14 @@
 import numpy as np
 
 from scext_lineage._core.geometry.nearest import Neighbors, nearest
-from scext_lineage._core.geometry.partitioned import partition, reach_needed, search
+from scext_lineage._core.geometry.partitioned import (
+    GROUP_SIZE,
+    Buckets,
+    partition,
+    ranks_from_home,
+    reach_needed,
+    search,
+)
 from scext_lineage._core.parallel import slices, stream
 
 MOST_EXACT = 5000
@@ -12,6 +19,8 @@ PROBES = 512
 """Points whose true neighbours are looked up, which measures recall to within 0.01."""
 AIMED_RECALL, LEAST_RECALL = 0.93, 0.915
 """Shares of the probes' true neighbours: far enough above 0.9 that the share of all points' is not below it."""
+RIVALS_RECALL = 0.995
+"""The share of the probes' true neighbours that lie in the groups which a point considers at all."""
 DESCENT_COMPARISONS = 100_000
 """pynndescent spends on a point about as long as this many comparisons of the quick search take."""
 COMPILING_COMPARISONS = 2.5e10
@@ -25,22 +34,42 @@ MOST_DESCENT_POINTS = 4_000_000
 def neighbors(points: np.ndarray, k: int) -> Neighbors:
     """Find each point's `k` nearest other points: exactly among up to `MOST_EXACT`, and else at least nine in ten."""
     points = np.ascontiguousarray(points, np.float32)  # or each `take` would copy them all
-    return _without_self(nearest(points, points, k + 1) if len(points) <= MOST_EXACT else _approximate(points, k + 1))
+    if len(points) <= MOST_EXACT:
+        return _without_self(nearest(points, points, k + 1))
+    return _without_self(_approximate(partition(points), k + 1))
 
 
-def _approximate(points: np.ndarray, k: int) -> Neighbors:
+def reordered_neighbors(
+    points: np.ndarray, k: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, Neighbors]:
+    """Return a new order, the points in that order, and their `neighbors` there.
+
+    Many points are sorted by place, so that a pass over their graph stays in the processor's cache. Few are shuffled.
+    """
+    points = np.ascontiguousarray(points, np.float32)
+    if len(points) <= MOST_EXACT:
+        order = rng.permutation(len(points))
+        return order, points[order], neighbors(points[order], k)
+    order, groups = partition(points).in_order()
+    return order, groups.points, _without_self(_approximate(groups, k + 1))
+
+
+def _approximate(groups: Buckets, k: int) -> Neighbors:
     """Search as far as the probes show to be needed. Where that is too far, pynndescent is quicker."""
-    probes = stream(0, 1).choice(len(points), PROBES, replace=False)
-    true, groups = nearest(points, points[probes], k), partition(points)
-    needed = reach_needed(groups, probes, k)
-    reach = max(float(np.quantile(np.take_along_axis(needed, groups.home[true.indices[:, 1:]], 1), AIMED_RECALL)), 0)
+    points, probes = groups.points, stream(0, 1).choice(len(groups.points), PROBES, replace=False)
+    true = nearest(points, points[probes], k)
+    needed, ranks, holders = reach_needed(groups, probes, k), ranks_from_home(groups, probes), groups.home[true.indices]
+    # Considering as many centres as a group has points takes no longer than one visit.
+    rivals = max(int(np.quantile(np.take_along_axis(ranks, holders[:, 1:], 1), RIVALS_RECALL)), GROUP_SIZE)
+    needed[ranks > rivals] = np.inf
+    reach = max(float(np.quantile(np.take_along_axis(needed, holders[:, 1:], 1), AIMED_RECALL)), 0)
     visits = (needed < reach).mean(axis=0)
     saved = len(points) * (visits @ np.bincount(groups.home) - DESCENT_COMPARISONS)
     if saved > COMPILING_COMPARISONS and len(points) <= MOST_DESCENT_POINTS:
         found = _by_descent(points, k)
         if (found.indices[probes, :, None] == true.indices[:, None, 1:]).any(axis=1).mean() >= LEAST_RECALL:
             return found
-    return search(groups, k, reach, visits.sum())
+    return search(groups, k, reach, rivals, visits.sum())
 
 
 def _by_descent(points: np.ndarray, k: int) -> Neighbors:

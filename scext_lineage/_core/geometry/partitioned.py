@@ -2,7 +2,8 @@
 
 A point visits a group if that group's centre is hardly farther than its own: if the squared distances differ by at
 most `reach` times the squared distance to its k-th neighbour at home. So it looks far where the data have many
-dimensions, and near where they have few.
+dimensions, and near where they have few. Only the `rivals` groups nearest to its own are considered, since
+comparing every point with every centre would take quadratic time.
 """
 
 from typing import NamedTuple
@@ -42,6 +43,12 @@ class Buckets(NamedTuple):
         names = self.members[group][:LARGEST_GROUP]
         return Block.of(self.points.take(names, axis=0), names, self.centres[group])
 
+    def in_order(self) -> tuple[np.ndarray, "Buckets"]:
+        """Return the points' positions group by group, and the same groups of a copy in that order."""
+        order = np.concatenate(self.members)
+        home = self.home[order]
+        return order, Buckets(self.points.take(order, axis=0), self.centres, home, members(home))
+
 
 def partition(points: np.ndarray) -> Buckets:
     """Split the points by k-means on a sample."""
@@ -69,7 +76,15 @@ def reach_needed(groups: Buckets, probes: np.ndarray, k: int) -> np.ndarray:
     return needed
 
 
-def search(groups: Buckets, k: int, reach: float, visits: float) -> Neighbors:
+def ranks_from_home(groups: Buckets, probes: np.ndarray) -> np.ndarray:
+    """Return for each of the points `probes`, and each group, how many centres are nearer to that of the point."""
+    between = cdist(groups.centres[groups.home[probes]], groups.centres, "sqeuclidean")
+    ranks = np.empty(between.shape, np.int32)
+    np.put_along_axis(ranks, between.argsort(axis=1), np.arange(len(groups.centres)), axis=1)
+    return ranks
+
+
+def search(groups: Buckets, k: int, reach: float, rivals: int, visits: float) -> Neighbors:
     """Return each point's `k` nearest points, itself among them, in the `visits` or so groups within `reach`."""
     points, found = groups.points, Neighbors.none(len(groups.points), k)
     sizes = np.array([len(own) for own in groups.members])
@@ -81,6 +96,8 @@ def search(groups: Buckets, k: int, reach: float, visits: float) -> Neighbors:
         for home, stop, to_centres in zip(homes, np.cumsum(sizes[homes]), between, strict=True):
             rows = np.arange(stop - sizes[home], stop)
             groups.block(home).enter(queries[rows], rows, best)
+            if rivals < len(to_centres):
+                to_centres[to_centres > np.partition(to_centres, rivals)[rivals]] = np.inf
             row, group = _visits(groups.centres, home, to_centres, queries[rows], best.distances[rows, -1], reach)
             visitors.append(rows[row].astype(np.int32))
             visited.append(group.astype(np.int32))

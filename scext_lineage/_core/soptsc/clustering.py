@@ -3,12 +3,14 @@
 import numpy as np
 
 from scext_lineage._core.geometry.copies import Copies
-from scext_lineage._core.geometry.neighbors import neighbors
+from scext_lineage._core.geometry.nearest import Neighbors
+from scext_lineage._core.geometry.neighbors import reordered_neighbors
 from scext_lineage._core.parallel import stream
 from scext_lineage._core.soptsc.depth import without_depth
 from scext_lineage._core.soptsc.growth import grown
 from scext_lineage._core.soptsc.hierarchy import Hierarchy, deepened, ordered
 from scext_lineage._core.soptsc.low_rank import self_representation
+from scext_lineage._core.soptsc.shapes import Rows
 from scext_lineage._core.soptsc.similarity import CellGraph, before_gap, equal_weights, mean_similarity, on_neighbors
 from scext_lineage._core.statistics.depth import Counts
 
@@ -28,29 +30,34 @@ def clustered(
 ) -> tuple[Hierarchy, CellGraph]:
     """Return the hierarchy of the distinct cells, whose rows `points` and `features` hold, and the graph of all."""
     if len(features) == 1:
-        indices, distances, weights = np.zeros((1, 1), np.int32), np.zeros((1, 1), np.float32), np.ones((1, 1))
-    else:
-        indices, distances = found = neighbors(features, min(n_neighbors, len(features) - 1))
-        if error_weight is None:
-            weights = equal_weights(before_gap(found), indices.shape[1])
-        else:
-            weights = self_representation(features, indices, before_gap(found), error_weight, stream(seed, 1))
-    similarity = mean_similarity(weights, indices)
-    if copies.exist:  # each is tied to the neighbours of the first
-        weights, indices, distances = (
-            weights[copies.kinds],
-            copies.firsts[indices[copies.kinds]],
-            distances[copies.kinds],
+        order, local, found = (
+            np.zeros(1, np.intp),
+            features,
+            Neighbors(np.zeros((1, 1), np.int32), np.zeros((1, 1), np.float32)),
         )
-    graph = CellGraph(
-        mean_similarity(weights, indices) if copies.exist else similarity, on_neighbors(distances, indices)
-    )
-    del weights
+    else:
+        order, local, found = reordered_neighbors(features, min(n_neighbors, len(features) - 1), stream(seed, 4))
+    if error_weight is None or len(features) == 1:
+        weights = equal_weights(before_gap(found), found.indices.shape[1])
+    else:
+        weights = self_representation(local, found.indices, before_gap(found), error_weight, stream(seed, 1))
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
 
-    if copies.exist and len(features) < min(
-        FEWEST_DISTINCT, len(indices) / 2
-    ):  # a few heaps of identical cells: no noise, so each is a cluster
+    if copies.exist and len(features) < min(FEWEST_DISTINCT, len(copies.kinds) / 2):
+        # A few heaps of identical cells have no noise, so each is a cluster.
         single = Hierarchy(np.zeros(len(features), np.int32), np.zeros(0, np.int32), np.zeros(0))
-        return deepened(single, features, len(features))._replace(odds=np.full(len(features) - 1, len(indices))), graph
-    hierarchy = ordered(*grown(points, features, similarity, seed))
-    return hierarchy if counts is None else without_depth(hierarchy, copies.firsts, counts, stream(seed, 3)), graph
+        hierarchy = deepened(single, features, len(features))
+        hierarchy = hierarchy._replace(odds=np.full(len(features) - 1, len(copies.kinds)))
+    else:
+        joins, leaves = grown(Rows(points, order), local, mean_similarity(weights, found.indices), seed)
+        hierarchy = ordered(joins, leaves[places])
+        if counts is not None:
+            hierarchy = without_depth(hierarchy, copies.firsts, counts, stream(seed, 3))
+    del local
+
+    rows = places[copies.kinds]  # a copy is tied to the neighbours of the first
+    weights, indices, distances = (part.take(rows, axis=0) for part in (weights, *found))
+    del found
+    indices = copies.firsts[order].astype(np.int32)[indices]
+    return hierarchy, CellGraph(mean_similarity(weights, indices), on_neighbors(distances, indices))

@@ -12,6 +12,7 @@ from scext_lineage._core.soptsc.borders import settled
 from scext_lineage._core.soptsc.descent import descended
 from scext_lineage._core.soptsc.hierarchy import ordered
 from scext_lineage._core.soptsc.pieces import Links, louvain, subgraph
+from scext_lineage._core.soptsc.shapes import Rows
 from scext_lineage._core.soptsc.splits import Joins, joined, without_clouds
 
 RESOLUTION = 2.0
@@ -29,19 +30,16 @@ class _Division(NamedTuple):
     """Otherwise the groups are pieces of one cluster, and are not divided further."""
 
 
-def grown(
-    points: np.ndarray, features: np.ndarray, similarity: sparse.csr_array, seed: int
-) -> tuple[Joins, np.ndarray]:
+def grown(rows: Rows, features: np.ndarray, similarity: sparse.csr_array, seed: int) -> tuple[Joins, np.ndarray]:
     """Return a tree over small groups of cells, and each cell's group."""
     degrees, links = similarity @ np.ones(len(features), np.float32), Links.of(similarity)
-    points = np.ascontiguousarray(points)  # or each `take` would copy them all
     nodes, places = np.zeros(len(features), np.int32), np.arange(len(features), dtype=np.int32)
 
     def divide(node: int, cells: np.ndarray) -> _Division:
         if node == 0:
-            return _divided(points, features, links, degrees, RESOLUTION, stream(seed, 2, node))
+            return _divided(rows, features, links, degrees, RESOLUTION, stream(seed, 2, node))
         graph = subgraph(links, cells, nodes, places)
-        own = points.take(cells, axis=0), features.take(cells, axis=0)
+        own = Rows(rows.points, rows.positions[cells]), features.take(cells, axis=0)
         return _divided(*own, graph, degrees[cells], INNER_RESOLUTION, stream(seed, 2, node))
 
     # Nodes are numbered as they appear, so every node comes after its parent.
@@ -69,18 +67,18 @@ def grown(
 
 
 def _divided(
-    points: np.ndarray,
+    rows: Rows,
     features: np.ndarray,
     graph: Links,
     degrees: np.ndarray,
     resolution: float,
     rng: np.random.Generator,
 ) -> _Division:
-    pieces = louvain(graph, resolution, rng)
+    pieces = louvain(graph, resolution)
     if pieces.max() >= MOST_PIECES:
         pieces = kmeans(group_means(features, pieces), MOST_PIECES, rng).labels[pieces]
     pieces = settled(features, graph, pieces)
-    joins = without_clouds(joined(features, graph, degrees, pieces), points, features, pieces)
+    joins = without_clouds(joined(features, graph, degrees, pieces), rows, features, pieces)
     hierarchy = ordered(joins, pieces)
     if hierarchy.n_supported > 1:
         clusters = settled(features, graph, hierarchy.cut(hierarchy.n_supported))

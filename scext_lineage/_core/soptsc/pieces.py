@@ -34,12 +34,12 @@ class Links(NamedTuple):
         return sparse.csr_array((self.weights, self.nodes.view(np.int32), starts), (len(starts) - 1,) * 2)
 
 
-def louvain(graph: Links, resolution: float, rng: np.random.Generator) -> np.ndarray:
-    """Return each node's piece in a symmetric graph: a local maximum of modularity at this resolution."""
+def louvain(graph: Links, resolution: float) -> np.ndarray:
+    """Return each node's piece in a symmetric graph: a local maximum of modularity, from moving the nodes in order."""
     pieces, least_gain = np.arange(len(graph.starts) - 1), LEAST_GAIN
     while len(graph.nodes):
         own = np.arange(len(graph.starts) - 1, dtype=np.uint32)
-        _move(*graph, resolution, least_gain, rng.permutation(own), own)
+        _move(*graph, resolution, least_gain, own.copy(), own)
         moved = renumbered(own)
         if moved.max() + 1 == len(moved):
             break

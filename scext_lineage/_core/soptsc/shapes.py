@@ -1,5 +1,7 @@
 """Two shapes that settle a split whatever the graph says: an empty gap, and one Gaussian cloud."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import ndtri
 
@@ -17,6 +19,13 @@ CHANCE_MISFIT = 1.8
 """n Gaussian points seldom miss their quantiles by more than this over the root of n."""
 MOST_MISFIT = 0.45
 """Two equal groups that lie well apart miss them by more, however few their cells."""
+
+
+class Rows(NamedTuple):
+    """Some cells' coordinates, which are not copied since only a sample is read."""
+
+    points: np.ndarray
+    positions: np.ndarray
 
 
 def gap_depth(features: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:
@@ -45,11 +54,11 @@ def gap_depth(features: np.ndarray, first: np.ndarray, second: np.ndarray) -> fl
     return float((peaks / density).max())
 
 
-def is_gaussian(points: np.ndarray, parts: list[np.ndarray]) -> bool:
+def is_gaussian(rows: Rows, parts: list[np.ndarray]) -> bool:
     """Tell whether, in the direction of each part, the standardised quantiles are close to the normal law's."""
     every = -(-sum(map(len, parts)) // MOST_TESTED)
     parts = [part[::every] for part in parts]
-    sample = points[np.concatenate(parts)].astype(np.float64)
+    sample = rows.points[rows.positions[np.concatenate(parts)]].astype(np.float64)
     sample -= sample.mean(axis=0)
     means = group_means(sample, np.repeat(np.arange(len(parts)), list(map(len, parts))))
     along = np.sort(means[:: -(-len(means) // MOST_DIRECTIONS)] @ sample.T, axis=1)

@@ -8,7 +8,7 @@ from scext_lineage._core.geometry.groups import members
 from scext_lineage._core.geometry.weights import unit_rows
 from scext_lineage._core.soptsc.borders import group_sums
 from scext_lineage._core.soptsc.pieces import Links, contracted
-from scext_lineage._core.soptsc.shapes import gap_depth, is_gaussian
+from scext_lineage._core.soptsc.shapes import Rows, gap_depth, is_gaussian
 
 CONTRAST_POWER = 3
 """How contrast counts beside isolation. Accuracy is level from 2.5 to 5."""
@@ -74,7 +74,7 @@ def joined(features: np.ndarray, graph: Links, degrees: np.ndarray, groups: np.n
     return Joins(np.array(sides, np.intp).reshape(-1, 2), np.array(odds))
 
 
-def without_clouds(joins: Joins, points: np.ndarray, features: np.ndarray, groups: np.ndarray) -> Joins:
+def without_clouds(joins: Joins, rows: Rows, features: np.ndarray, groups: np.ndarray) -> Joins:
     """Take the support from splits that only cut up one Gaussian cloud, as a graph in few dimensions invites.
 
     Many types can be spread like one cloud, so a split across a gap stands.
@@ -85,7 +85,7 @@ def without_clouds(joins: Joins, points: np.ndarray, features: np.ndarray, group
         below.append(below[first] + below[second])
     in_cloud = np.zeros(2 * count - 1, bool)
     for join in np.flatnonzero(supported)[::-1]:
-        if in_cloud[count + join] or is_gaussian(points, below[count + join]):
+        if in_cloud[count + join] or is_gaussian(rows, below[count + join]):
             in_cloud[joins.sides[join]] = True
             if (
                 odds[join] > 1

@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 from scext_lineage._core.geometry import neighbors as module
 from scext_lineage._core.geometry import partitioned
 from scext_lineage._core.geometry.nearest import nearest
-from scext_lineage._core.geometry.neighbors import MOST_EXACT, neighbors
+from scext_lineage._core.geometry.neighbors import MOST_EXACT, neighbors, reordered_neighbors
 from scext_lineage._core.parallel import using_threads
 
 SIZE = 2 * MOST_EXACT
@@ -67,6 +67,22 @@ def test_recall_holds_among_many_small_groups_whatever_the_threads(k, monkeypatc
     assert recall(points, found) > 0.9
     with using_threads(3):
         np.testing.assert_array_equal(neighbors(points, k).indices, found.indices)
+
+
+def test_recall_holds_where_only_some_groups_are_considered(monkeypatch):
+    monkeypatch.setattr(partitioned, "GROUP_SIZE", 20)
+    monkeypatch.setattr("scext_lineage._core.geometry.neighbors.GROUP_SIZE", 1)
+    points = np.random.default_rng(0).normal(size=(MOST_EXACT + 1, 8)).astype(np.float32)
+    assert recall(points, neighbors(points, 15)) > 0.9
+
+
+@pytest.mark.parametrize("n_points", [300, MOST_EXACT + 1])
+def test_reordered_neighbours_are_those_of_the_reordered_points(n_points):
+    points = np.random.default_rng(0).normal(size=(n_points, 8)).astype(np.float32)
+    order, local, found = reordered_neighbors(points, 15, np.random.default_rng(0))
+    np.testing.assert_array_equal(np.sort(order), np.arange(n_points))
+    np.testing.assert_array_equal(local, points[order])
+    assert recall(local, found) > 0.9
 
 
 @pytest.mark.parametrize("skipped", [0, 5])

@@ -28,7 +28,7 @@ def cloud():
 def test_pieces_are_as_modular_as_igraphs(cloud, resolution):
     graph = igraph.Graph.Weighted_Adjacency(cloud[1].toarray().tolist(), mode="undirected")
     theirs = graph.community_multilevel("weight", resolution=resolution).membership
-    ours = louvain(Links.of(cloud[1]), resolution, np.random.default_rng(0))
+    ours = louvain(Links.of(cloud[1]), resolution)
     assert graph.modularity(ours, "weight", resolution) > graph.modularity(theirs, "weight", resolution) - 0.02
 
 
