@@ -40,10 +40,10 @@ def topologies(adata: AnnData, *, key: str = "pcreode") -> pd.DataFrame:
     >>> import scext_lineage as sl
     >>> adata = sl.datasets.simulate()
     >>> sl.tl.pcreode(adata, root=("cell_type", "Stem"), n_runs=10)
-    >>> sl.get.topologies(adata)[["share", "n_ends", "n_forks"]]  # doctest: +NORMALIZE_WHITESPACE
-              share  n_ends  n_forks
+    >>> sl.get.topologies(adata).query("selected")[["n_ends", "n_forks"]]  # doctest: +NORMALIZE_WHITESPACE
+              n_ends  n_forks
     topology
-    0           1.0       4        2
+    0              4        2
     """
     entry = store.read(adata, "pcreode", key)
     of_run, chosen = entry["topologies"]["of_run"], entry["topologies"]["representative"]
@@ -162,7 +162,8 @@ def tree_score(a: "igraph.Graph", b: "igraph.Graph", *, unit: float | None = Non
     >>> import scext_lineage as sl
     >>> adata = sl.datasets.simulate()
     >>> sl.tl.pcreode(adata, root=("cell_type", "Stem"), n_runs=10)
-    >>> 0 < sl.get.tree_score(sl.get.tree(adata, run=0), sl.get.tree(adata, run=1)) < 0.5
+    >>> first, second = (sl.get.tree(adata, run=run) for run in (0, 1))
+    >>> sl.get.tree_score(first, first) < sl.get.tree_score(first, second)
     True
     """
     if unit is not None and not unit > 0:

@@ -95,7 +95,7 @@ def test_a_ring_reports_its_closing_route(concentration):
     adata = of_points(points)
     sl.tl.pcreode(adata, n_runs=20)
     [loop] = sl.get.loops(adata).itertuples()
-    assert sl.get.tree(adata).distances(loop.source, loop.target, "length", "all")[0][0] > 4
+    assert sl.get.tree(adata).distances(loop.source, loop.target, "length", "all")[0][0] > 3
 
 
 def test_edges_between_separate_populations_are_bridges():

@@ -45,6 +45,8 @@ def in_order(tree: Tree, cells: np.ndarray, order: np.ndarray, spread: float) ->
     node_of, pace = tree.project(cells).node, ORDER_SPREAD * spread / (order.std() or 1.0)
     for _ in range(ROUNDS):
         counts = np.bincount(node_of, minlength=len(tree.parent))
-        timed = TimedTree(tree, pace * isotonic(tree.parent, node_means(tree, node_of, order), counts + 1e-6), pace, spread)
+        timed = TimedTree(
+            tree, pace * isotonic(tree.parent, node_means(tree, node_of, order), counts + 1e-6), pace, spread
+        )
         node_of = timed.project(cells, order).node
     return timed

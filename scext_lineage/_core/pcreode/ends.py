@@ -10,7 +10,7 @@ from scext_lineage._core.parallel import in_threads
 from scext_lineage._core.pcreode.hulls import own_lengths
 from scext_lineage._core.pcreode.offsets import blur, echo
 from scext_lineage._core.pcreode.pool import UNIFORM_CELLS
-from scext_lineage._core.pcreode.routes import Routes
+from scext_lineage._core.pcreode.routes import LATEST, Routes, Tip
 from scext_lineage._core.pcreode.views import View
 
 LEAST_LENGTH, USUAL_NOISE, NOISE_POWER = 0.77, 0.15, 0.4
@@ -21,6 +21,8 @@ CLEAR_WIDTHS = 5
 """A branch of this many widths is an end however small beside the whole. With few cells, gaps ask for more."""
 LATENESS_POWER = 0.7
 """A state that lies beside the root is more often a phase of the cycle, a batch or a doublet than a fate."""
+EARLIEST_SAMPLED = 0.5
+"""A state that later samples lack is mostly a passing one, but a long branch stays an end however early it is."""
 MEAN_POWER = 0.3
 """Runs are averaged nearly geometrically: a tip that some of them pass on their way is no end."""
 PANEL = 3
@@ -68,9 +70,13 @@ def least_lengths(views: Sequence[View], width: float = np.inf) -> np.ndarray:
     return np.minimum(LEAST_LENGTH * (noise / USUAL_NOISE) ** NOISE_POWER, clear * noise / noise[0])
 
 
-def earliness(runs: Sequence[Routes]) -> np.ndarray:
-    """Return how many times more length each tip needs than a late one."""
-    return np.maximum(np.mean([run.lateness for run in runs], axis=0), 0.01) ** -LATENESS_POWER
+def earliness(runs: Sequence[Routes], tips: Sequence[Tip], stages: np.ndarray | None) -> np.ndarray:
+    """Return how many times more length each tip needs than a late one, by its routes and its cells' `stages`."""
+    lateness = np.mean([run.lateness for run in runs], axis=0)
+    if stages is not None:
+        sampled = np.array([stages[tip.members].mean() for tip in tips]) / (np.quantile(stages, LATEST) or 1.0)
+        lateness *= np.clip(sampled, EARLIEST_SAMPLED, 1)
+    return np.maximum(lateness, 0.01) ** -LATENESS_POWER
 
 
 def agreed_ends(jury: Jury, fixed: np.ndarray, movable: np.ndarray) -> np.ndarray:
@@ -97,9 +103,8 @@ def _successors(jury: Jury, kept: np.ndarray, rivals: list[int]) -> list[int]:
     for one, other in combinations(strong, 2):
         both = kept.copy()
         both[[one, other]] = True
-        if alone[other] > least and (weaker := jury.strength(both, other)) > least:
-            if (weaker := min(weaker, jury.strength(both, one))) > least:
-                best, least = [one, other], weaker
+        if alone[other] > least and (weaker := min(jury.strength(both, one), jury.strength(both, other))) > least:
+            best, least = [one, other], weaker
     return best
 
 
@@ -133,7 +138,7 @@ def without_doubtful(
 ) -> tuple[Jury, np.ndarray]:
     """Discount the `kept` tips by their echo or blur beside the `routes`, and drop those that then fall short."""
     kept, discounts = kept.copy(), np.ones(len(kept))
-    for tip in np.flatnonzero(kept & ~fixed):
+    for tip in np.flatnonzero(kept & ~fixed).tolist():
         if kept.sum() > 1 and (strength := jury.strength(kept, tip)) * (1 - MOST_DISCOUNT) < 1:
             others = np.setdiff1d(np.flatnonzero(kept), tip)
             found = max(echo(view, routes, others, tip), blur(view, routes, others, tip))

@@ -63,11 +63,13 @@ def grow_ensemble(points: np.ndarray, steering: Steering, genes: Genes, *, n_run
 
     tips = np.arange(len(course.tips))
     is_named, is_given = tips < n_named, tips < len(given)
-    needed = np.outer(np.resize(least, n_runs), np.where(is_given, PROTECTED_SHARE, ends.earliness(routes)))
+    times = None if steering.stages is None else steering.stages[pool.cells]
+    extra = np.where(is_given, PROTECTED_SHARE, ends.earliness(routes, course.tips, times))
+    needed = np.outer(np.resize(least, n_runs), extra)
     jury, cloud = ends.Jury.of(routes, needed), not given and is_cloud(view, rng)
     agreed = tips == 0 if cloud else ends.agreed_ends(jury, is_named, ~is_given)
     # The order is good enough to tell a passing stage, but would keep sister branches apart from the start.
-    course = course._replace(stages=None if steering.stages is None else view.average(steering.stages[pool.cells]))
+    course = course._replace(stages=None if times is None else view.average(times))
     central = central_routes(view, course, agreed.sum(), rng)
     if not cloud:
         agreed = ends.covering(ends.Jury.of([central], needed[:1]), agreed)

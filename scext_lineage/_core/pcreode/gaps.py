@@ -62,7 +62,9 @@ def _bridges(tree: Tree, below: np.ndarray, graph: sparse.csr_array, node_of: np
     return bridge
 
 
-def _closing_pairs(tree: Tree, cells: np.ndarray, links: np.ndarray, rows: np.ndarray, pair_of: np.ndarray) -> np.ndarray:
+def _closing_pairs(
+    tree: Tree, cells: np.ndarray, links: np.ndarray, rows: np.ndarray, pair_of: np.ndarray
+) -> np.ndarray:
     """Take well-linked pairs that lie far apart on the tree, strongest first; each shortens the way for the rest.
 
     The links start at the cells `rows`, and `pair_of` is each one's flat index in `links`.

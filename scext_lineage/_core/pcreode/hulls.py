@@ -1,5 +1,7 @@
 """How far a point lies from all mixtures of some others, which is its distance from their convex hull."""
 
+from typing import Any
+
 import numpy as np
 
 from scext_lineage._core.compiled import summing_kernel
@@ -80,7 +82,7 @@ def _farthest(
     points: np.ndarray, rows: np.ndarray, bounds: np.ndarray, least: np.float32, shares: np.ndarray, offset: np.ndarray
 ) -> int:
     """Skip a point whose earlier distance cannot win, since a hull only grows."""
-    found = np.int64(-1)
+    found: Any = np.int64(-1)
     for point in range(len(points)):
         if bounds[point] > least:
             bounds[point] = _from_hull(points, rows, len(rows), point, shares, offset)
@@ -106,7 +108,8 @@ def _fill_own_lengths(
         node = tips[tree, tip]
         while parent[node] >= 0:
             node = parent[node]
-        marks[node], rows[0], count = True, node, np.int64(1)
+        marks[node], rows[0] = True, node
+        count: Any = np.int64(1)  # a literal would compile the callees twice
         for other in range(len(kept)):
             node = tips[tree, other]
             while kept[other] and other != tip and not marks[node]:

@@ -15,7 +15,7 @@ WHITENING = 0.25
 SHARE_WHITENING, MOST_SHARE_CELLS = 0.75, 2000
 HELD_VARIANCE = 0.99
 RARE_STATE_LENGTH = 2.0
-"""In spreads of the data: as long as a main branch."""
+"""In spreads of the data: as long as a main branch, so that it is an end even beside the root."""
 TIME_SPREAD = 0.5
 """In spreads of the data: enough to keep stages in their order, and not to part cells that are alike."""
 BLOCK_CELLS = 16_384

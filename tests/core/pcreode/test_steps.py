@@ -35,7 +35,7 @@ def graph_of(points):
 
 
 def first_view(points):
-    return views_of(Space(points, np.ones(points.shape[1])), np.arange(len(points)))[0]
+    return views_of(Space(points, np.ones(points.shape[1]), []), np.arange(len(points)))[0]
 
 
 def from_hull(point, others):
