@@ -118,6 +118,39 @@ def test_a_protected_group_on_the_way_to_others_stays_there(rng):
     assert ends(fork(rng), protect=("label", "0")) == ["1", "2"]
 
 
+def test_a_scattered_root_group_starts_in_its_middle_and_not_in_a_remote_pocket(rng):
+    adata = fork(rng)
+    points = adata.obsm["X_pca"]
+    points[-6:] = 3 * np.eye(20)[7] + rng.normal(0, 0.06, (6, 20))
+    gated = (rng.random(adata.n_obs) < 0.15) & (points[:, 0] < 0.5) | (points[:, 7] > 2)
+    adata.obs["gate"] = np.where(gated, "on", "off")
+    sl.tl.pcreode(adata, root=("gate", "on"), n_runs=16)
+    start = points[adata.obs["pcreode_pseudotime"].argmin()]
+    assert start[7] < 1
+    assert start[0] < 0.5
+
+
+def test_a_few_doublets_in_a_gap_do_not_hide_the_bridge(rng):
+    share = np.concatenate([np.zeros(1000), np.ones(1000), np.linspace(0.15, 0.85, 12)])
+    adata = cells(rng.normal(size=(len(share), 20)) + 20 * share[:, None] * np.eye(20)[0], share > 0.5)
+    sl.tl.pcreode(adata, root="c0", n_runs=16)
+    assert sl.get.edges(adata)["bridge"].sum() == 1
+
+
+def test_cells_off_the_tree_keep_their_age(rng):
+    """Early cells lie beside a late stretch of a bent path, and their times say so."""
+    turn = np.append(0, rng.random(1199))
+    points = rng.normal(0, 0.08, (1200, 10))
+    points[:, :2] += np.column_stack([np.cos(4 * turn), np.sin(4 * turn)])
+    aside = np.arange(1200) >= 1140
+    points[aside, :2], turn[aside] = 0.45 * np.array([np.cos(3), np.sin(3)]) + points[aside, 2:4], 0.3
+    adata = cells(points, aside)
+    adata.obs["day"] = (4 * turn).astype(int)
+    sl.tl.pcreode(adata, time_key="day", n_runs=16)
+    time = adata.obs["pcreode_pseudotime"]
+    assert time[aside].median() < time[adata.obs["day"] == 2].median()
+
+
 def test_a_second_root_is_no_end(rng):
     assert ends(fork(rng, twig=1), root=("label", ["0", "3"])) == ["1", "2"]
 

@@ -97,7 +97,7 @@ def _successors(jury: Jury, kept: np.ndarray, rivals: list[int]) -> list[int]:
 
     The last tip of a state to be left need not be its best, and one that lies between two fates can hide both.
     """
-    alone = {tip: jury.strength(kept, tip) for tip in rivals}
+    alone = dict(zip(rivals, in_threads(lambda tip: jury.strength(kept, tip), rivals), strict=True))
     strong = sorted((tip for tip in rivals if alone[tip] >= 1), key=lambda tip: -alone[tip])
     best, least = [max(rivals, key=lambda tip: alone[tip])], 1.0
     for one, other in combinations(strong, 2):

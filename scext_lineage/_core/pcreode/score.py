@@ -20,7 +20,9 @@ SHARE_OF_MEDIAN = 0.8
 class _Tables(NamedTuple):
     """All trees' nodes, and their square tables flattened, one tree after another."""
 
-    positions: np.ndarray
+    places: np.ndarray
+    """The distinct positions, which runs through the same cells share."""
+    place_of: np.ndarray
     node_starts: np.ndarray
     table_starts: np.ndarray
     lengths: np.ndarray
@@ -30,8 +32,13 @@ class _Tables(NamedTuple):
 def score_matrix(trees: Sequence[Tree], unit: float | None = None) -> np.ndarray:
     """Return the score of every two trees, with distances in `unit`: by default their mean branch length."""
     sizes = np.array([len(tree.parent) for tree in trees])
+    positions = np.ascontiguousarray(np.vstack([tree.positions for tree in trees]))
+    _, first, place_of = np.unique(
+        positions.view(f"V{positions[0].nbytes}").ravel(), return_index=True, return_inverse=True
+    )
     tables = _Tables(
-        np.vstack([tree.positions for tree in trees]),
+        np.asfortranarray(positions[first]),
+        place_of,
         np.append(0, sizes.cumsum()),
         np.append(0, np.square(sizes).cumsum()),
         np.concatenate([tree.path_sums(tree.lengths()).ravel() for tree in trees]),
@@ -74,15 +81,18 @@ def _fork_counts(tree: Tree) -> np.ndarray:
 def _terms_against(targets: range, tables: _Tables) -> np.ndarray:
     terms = np.zeros((len(targets), 2, len(tables.node_starts) - 1))
     for target, row in zip(targets, terms, strict=True):
-        nodes = tables.positions[tables.node_starts[target] : tables.node_starts[target + 1]]
-        _fill_terms(distances(nodes, tables.positions), target, *tables[1:], row)
+        nodes = tables.places[tables.place_of[tables.node_starts[target] : tables.node_starts[target + 1]]]
+        between = distances(nodes, tables.places)
+        image, shift = between.argmin(axis=0)[tables.place_of], between.min(axis=0)[tables.place_of]
+        _fill_terms(image, shift, target, *tables[2:], row)
         row[:, target] = 0  # also where two nodes coincide, and the nearest is not the node itself
     return terms
 
 
 @summing_kernel
 def _fill_terms(
-    between: np.ndarray,
+    image: np.ndarray,
+    shift: np.ndarray,
     target: int,
     node_starts: np.ndarray,
     table_starts: np.ndarray,
@@ -90,13 +100,8 @@ def _fill_terms(
     forks: np.ndarray,
     terms: np.ndarray,
 ) -> None:
-    """Compare each tree's node pairs with their nearest nodes in the target: the distance term and the branch term."""
-    width, count = between.shape
-    image, shift = np.empty(count, np.int64), np.empty(count, np.float32)
-    for candidate in range(width):
-        for node in range(count):
-            if candidate == 0 or between[candidate, node] < shift[node]:
-                image[node], shift[node] = candidate, between[candidate, node]
+    """Compare each tree's node pairs with their `image` in the target: the distance term and the branch term."""
+    width = node_starts[target + 1] - node_starts[target]
     for tree in range(len(node_starts) - 1):
         first, size = node_starts[tree], node_starts[tree + 1] - node_starts[tree]
         distance_term = branch_term = 0.0
