@@ -6,7 +6,6 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 from scipy.stats import kendalltau
 
-from scext_lineage._core.ordering.clock import ancestor_links
 from scext_lineage._core.ordering.direction import Direction
 from scext_lineage._core.ordering.landmarks import place_landmarks
 from scext_lineage._core.ordering.pseudotime import pseudotime
@@ -105,9 +104,3 @@ def test_cells_beside_the_root_count_as_early(monkeypatch):
     from_front = kendalltau(pseudotime(points, FIRST)[early], points[early, 0])[0]
     monkeypatch.setattr("scext_lineage._core.ordering.pseudotime.FRONT_DEPTH", -np.inf)
     assert from_front > kendalltau(pseudotime(points, FIRST)[early], points[early, 0])[0] + 0.01
-
-
-def test_only_populations_without_a_link_to_the_stage_before_get_ancestors():
-    points = np.array([[0, 0], [0, 1], [1, 0], [1, 9], [2, 8], [0.5, 9]], np.float32)
-    links = ancestor_links(points, np.array([0, 0, 1, 1, 2, 3]), np.array([[0, 1], [2, 0], [3, 5]]))
-    assert links.tolist() == [[1, 3], [3, 4], [4, 5]]

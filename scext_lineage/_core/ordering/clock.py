@@ -1,11 +1,8 @@
-"""Sampling times: each cell's time as its expression tells it, and the order and ancestry that follow."""
+"""Sampling times: each cell's time as its expression tells it, and the order that follows."""
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 from scipy.stats import rankdata
 
-from scext_lineage._core.geometry.nearest import nearest
 from scext_lineage._core.ordering.direction import Clock
 from scext_lineage._core.ordering.landmarks import BLOCK_CELLS, Landmarks, at_most, strata_of
 from scext_lineage._core.parallel import in_threads, slices, stream
@@ -21,8 +18,6 @@ WITHIN_STAGE = 0.3
 """How far expression moves a cell of known time, as a share of its disagreement with it. Beyond this, stages mix."""
 INTERIOR = 0.1
 """A cell of unknown time that seems to lie beyond the first or last stage is kept this far inside them."""
-LINKS_PER_POPULATION = 3
-"""A few, so that no single stray cell decides where a population is attached."""
 
 
 def stages_of(times: np.ndarray) -> np.ndarray:
@@ -77,28 +72,6 @@ def on_the_clock(clock: Clock, order: np.ndarray) -> np.ndarray:
     time = stage + WITHIN_STAGE * (by_expression - stage)
     # Ranks widen each stage, so that the cells within it are spread out as well as ordered.
     return time / last + rankdata(time) / len(time)
-
-
-def ancestor_links(points: np.ndarray, stages: np.ndarray, links: np.ndarray) -> np.ndarray:
-    """Return (ancestor, descendant) rows that join each population to the stage before it, where `links` do not.
-
-    `points` are a few thousand representative cells with their `stages`, and `links` the pairs among them that are
-    neighbours. A population is a set of linked cells of one stage. Its ancestors are the nearest cells of the stage
-    before, which are also the most advanced towards it.
-    """
-    stage = np.unique(np.rint(stages), return_inverse=True)[1]
-    one, other = links[stage[links[:, 0]] == stage[links[:, 1]]].T
-    population = connected_components(sparse.coo_array((np.ones(len(one)), (one, other)), (len(stage),) * 2))[1]
-    both_ways = np.vstack([links, links[:, ::-1]])
-    reached = population[both_ways[stage[both_ways[:, 0]] + 1 == stage[both_ways[:, 1]], 1]]
-    pairs = [np.empty((0, 2), np.intp)]
-    for own in strata_of(population):
-        if stage[own[0]] > 0 and population[own[0]] not in reached:
-            earlier = np.flatnonzero(stage == stage[own[0]] - 1)
-            found = nearest(points[earlier], points[own], 1)
-            closest = np.argsort(found.distances[:, 0], kind="stable")[:LINKS_PER_POPULATION]
-            pairs.append(np.column_stack([earlier[found.indices[closest, 0]], own[closest]]))
-    return np.vstack(pairs)
 
 
 def _ridge(features: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
