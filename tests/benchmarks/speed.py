@@ -54,10 +54,9 @@ def timed(workload, source, repeats=0, threads=THREADS, **variables):
 
 @cache
 def warm(workload, source, threads=THREADS):
-    repeats = (
-        0 if workload in ("palantir", "cellrank", "scfates") else 2 if workload in PEER_OF or source[1] > 100_000 else 5
-    )
-    return timed(workload, source, repeats, threads)
+    if workload in ("palantir", "cellrank", "scfates"):  # too slow to call twice
+        return timed(workload, source, 0, threads)
+    return timed(workload, source, 1 if source[1] > 100_000 else 2 if workload in PEER_OF else 3, threads)
 
 
 def against(ours, peers, by="warm"):
@@ -71,22 +70,9 @@ def original():
 
 
 def scanpy():
-    sources = [(thymus, 25_000), (tree, 30_000), (tree, 100_000)]
+    sources = [(thymus, 25_000), (tree, 30_000), (tree, 100_000), (atlas, 100_000)]
     pairs = [(ours, peer, source) for ours, peer in SCANPY.items() for source in sources]
     return [row for ours, peer, source in pairs for row in against(warm(ours, source), [warm(peer, source)])]
-
-
-def clusters():
-    """On an atlas: beside Scanpy, beside one thread, and beside ten times the cells."""
-    own = (atlas, 100_000)
-    others = [warm("scanpy_clusters", own), warm("cluster", own, 1), warm("cluster", (atlas, 1_000_000))]
-    return against(warm("cluster", own), others)
-
-
-def trajectories():
-    """These peers are too slow to call twice, so their time includes their import."""
-    sources, peers = [(tree, 30_000), (tree, 100_000)], ("palantir", "scfates")
-    return [row for own in sources for row in against(warm("pcreode", own), [warm(peer, own) for peer in peers])]
 
 
 def fates():
@@ -96,7 +82,7 @@ def fates():
     """
     small, large = (tree, 3000), (tree, 100_000)
     rows = against(warm("pcreode", small), [timed(peer, small, 1) for peer in ("palantir", "cellrank")])
-    return rows + against(warm("pcreode", large), [warm("palantir", large)])
+    return rows + against(warm("pcreode", large), [warm(peer, large) for peer in ("palantir", "scfates")])
 
 
 def signaling():
@@ -140,17 +126,14 @@ def importing():
 
 
 def million():
-    rows = []
-    for call in (*SCANPY, "signaling"):
-        small, large = (warm(call, (tree, size)) for size in (100_000, 1_000_000))
-        rows += against(small, [large])
-    return rows
+    """Each second row has ten times the cells."""
+    cases = [(call, maker) for maker in (tree, atlas) for call in (*SCANPY, "signaling")]
+    return [row for call, own in cases for row in against(warm(call, (own, 100_000)), [warm(call, (own, 1_000_000))])]
 
 
 def threads():
     """Each second row is on one thread."""
-    cases = [(call, (tree, size)) for call in ("pcreode", "signaling") for size in (30_000, 1_000_000)]
-    cases.append(("signaling", (blood, 35_000)))
+    cases = [(call, (maker, 100_000)) for maker in (tree, atlas) for call in (*SCANPY, "signaling")]
     return [row for call, own in cases for row in against(warm(call, own), [warm(call, own, 1)])]
 
 
@@ -187,13 +170,11 @@ if __name__ == "__main__":
     run(
         original,
         scanpy,
-        trajectories,
         fates,
         signaling,
         ingest,
         new_process,
         importing,
-        clusters,
         million,
         threads,
         neighbors,

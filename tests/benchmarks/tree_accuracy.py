@@ -60,6 +60,10 @@ def fitted(adata, seed, *, timed=False):
     return judged(adata, work)
 
 
+def over_seeds(figures):
+    return pd.DataFrame(map(figures, REAL_SEEDS)).mean()
+
+
 @cache
 def branching(section):
     """Mean figures of each set, and all ends."""
@@ -86,18 +90,34 @@ def support():
     )
 
 
+def order():
+    """Tau against experimental time: from a root, and from the times of every other time point."""
+
+    def taus(adata, seed):
+        work = board.blind(adata)
+        work.obs["day"] = board.some_times(adata)
+        for name, options in (
+            ("root", {"root": adata.obs_names[board.root_cell(adata)]}),
+            ("times", {"time_key": "day"}),
+        ):
+            sl.tl.pcreode(work, random_state=seed, **options)
+            yield name, board.time_scores(adata, work.obs["pcreode_pseudotime"])["tau"]
+
+    sets = board.cases("pseudotime", DATA, 0)
+    return by_half(
+        pd.DataFrame({name: over_seeds(lambda seed, own=own: dict(taus(own, seed))) for name, own in sets}).T
+    )
+
+
 def times():
     """The branching sets that have times, without and with `time_key`."""
-    sets = [
-        case for section in ("fates", "simulators") for case in board.cases(section, DATA, 0) if "time" in case[1].obs
-    ]
-    rows = {(name, timed): fitted(adata, 0, timed=timed)[0] for name, adata in sets for timed in (False, True)}
-    return (
-        pd.DataFrame(rows)
-        .T[["fates_f1", "branch_ari"]]
-        .unstack()
-        .pipe(lambda table: pd.concat([table, table.mean().to_frame("mean").T]))
-    )
+    rows = {}
+    for section in ("fates", "simulators"):
+        sets = {name: own for name, own in board.cases(section, DATA, 0) if "time" in own.obs}
+        rows[section, "without"] = branching(section)[0].loc[list(sets)].mean()
+        timed = [over_seeds(lambda seed, own=own: fitted(own, seed, timed=True)[0]) for own in sets.values()]
+        rows[section, "with"] = pd.DataFrame(timed).mean()
+    return pd.DataFrame(rows)
 
 
 def trees():
@@ -113,4 +133,4 @@ def paper():
 
 
 if __name__ == "__main__":
-    run(fates, support, simulators, times, trees, paper)
+    run(fates, support, simulators, order, times, trees, paper)
