@@ -1,6 +1,5 @@
 """The clusters' accuracy on both halves of the real sets, what each stage adds, and the paper's procedure."""
 
-from contextlib import nullcontext
 from functools import cache
 from unittest.mock import patch
 
@@ -11,23 +10,28 @@ from halves import by_half
 from sections import DATA, run, scoreboard
 
 import scext_lineage as sl
-from scext_lineage._core.soptsc import borders, clustering, features, growth, similarity, splits
+from scext_lineage._core.soptsc import borders, clustering, descent, features, growth, hierarchy, similarity, splits
 
 board = scoreboard()
 SEEDS = range(3)
 MOST_PAPER_CELLS = 400
 WITHOUT = {
-    "weights of the axes": lambda: patch.object(features, "axis_weights", lambda _, own, **__: own.sum() ** -0.5),
-    "cutting neighbours at a jump": lambda: patch.object(similarity, "SMALLEST_ISLAND", 1000),
-    "mutual neighbours counting twice": lambda: patch.object(clustering, "mean_similarity", similarity.max_similarity),
-    "settling borders": lambda: patch.object(borders, "STEPS", 0),
-    "contrast": lambda: patch.object(splits, "CONTRAST_POWER", 0),
-    "least cohesion": lambda: patch.object(splits, "LEAST_COHESION", 1e-9),
-    "gaps": lambda: patch.object(splits, "GAP_COHESION", np.inf),
-    "clouds": lambda: patch.object(growth, "without_clouds", lambda joins, *_: joins),
-    "looking inside clusters": lambda: patch.object(growth, "INNER_RESOLUTION", 1e-9),
-    "even odds at 12": lambda: patch.object(splits, "EVEN_ODDS", 12),
-    "even odds at 24": lambda: patch.object(splits, "EVEN_ODDS", 24),
+    "weights of the axes": (features, "axis_weights", lambda _, own, **__: own.sum() ** -0.5),
+    "the constant column": (features, "LIFT", 1e-3),
+    "cutting neighbours at a jump": (similarity, "SMALLEST_ISLAND", 1000),
+    "mutual neighbours counting twice": (clustering, "mean_similarity", similarity.max_similarity),
+    "finer first pieces": (growth, "RESOLUTION", 1.0),
+    "borders of pieces": (borders, "STEPS", 0),
+    "contrast": (splits, "CONTRAST_POWER", 0),
+    "cohesion rule": (splits, "LEAST_COHESION", 1e-9),
+    "gap rule": (splits, "GAP_COHESION", np.inf),
+    "cloud rule": (growth, "without_clouds", lambda joins, *_: joins),
+    "looking inside clusters": (growth, "INNER_RESOLUTION", 1e-9),
+    "borders of splits": (descent, "STEPS", 0),
+    "the limit on a cell's lean": (descent, "MOST_LEAN", 50.0),
+    "sizes in the order of splits": (hierarchy, "totals", lambda sides, _: np.ones(2 * len(sides) + 1)),
+    "even odds at 12": (splits, "EVEN_ODDS", 12),
+    "even odds at 24": (splits, "EVEN_ODDS", 24),
 }
 
 
@@ -46,20 +50,23 @@ def scores(adata, **options):
     return board.cluster_scores(adata, clustered(adata, **options).obs["soptsc"])
 
 
-def over_sets(score):
-    return pd.DataFrame({name: score(adata) for name, adata in sets().items()}).T
+def over_seeds(**options):
+    """Return each set's mean scores, and its NMI with the number of clusters given."""
+
+    def score(adata, seed):
+        work, k = clustered(adata, random_state=seed, **options), adata.obs["label"].nunique()
+        found = board.cluster_scores(adata, work.obs["soptsc"])
+        if k > work.obs["soptsc_leaf"].max():
+            sl.tl.soptsc_cluster(work, n_clusters=k, random_state=seed, error_weight=options.get("error_weight"))
+        return found | {"nmi_given_k": board.cluster_scores(adata, sl.get.clusters(work, k))["nmi"]}
+
+    rows = {name: pd.DataFrame(score(adata, seed) for seed in SEEDS).mean() for name, adata in sets().items()}
+    return pd.DataFrame(rows).T
 
 
 def defaults():
     """Means over seeds, and the lead in ARI over each peer with its standard error."""
-
-    def score(adata, seed):
-        work = clustered(adata, genes=True, random_state=seed)
-        found = board.cluster_scores(adata, work.obs["soptsc"])
-        sl.tl.soptsc_cluster(work, n_clusters=adata.obs["label"].nunique(), random_state=seed)
-        return found | {"nmi_given_k": board.cluster_scores(adata, work.obs["soptsc"])["nmi"]}
-
-    ours = over_sets(lambda adata: pd.DataFrame(score(adata, seed) for seed in SEEDS).mean())
+    ours = over_seeds(genes=True)
     tables = {"soptsc": by_half(ours)}
     for peer, rows in pd.read_csv(DATA / "peers.csv").query("section == 'clusters'").groupby("method"):
         theirs = rows.pivot(index="case", columns="metric", values="value")
@@ -70,16 +77,13 @@ def defaults():
 
 
 def stages():
-    """The change when a stage is left out or a constant moved, at one seed, from the components alone."""
-
-    def change(patched=nullcontext, **options):
-        with patched():
-            found = over_sets(lambda adata: scores(adata, **options)) - usual
-        return {**by_half(found)["ari"], "error": found["ari"].sem(), **found[["nmi", "type_f1"]].mean()}
-
-    usual = over_sets(scores)
-    rows = {"another seed": change(random_state=1)} | {name: change(patched) for name, patched in WITHOUT.items()}
-    return pd.DataFrame(rows | {"with low-rank weights": change(error_weight=0.5)}).T
+    """The change, with its standard error, when a stage is left out or a constant moved. From the components alone."""
+    usual, found = over_seeds(), {"with the depth rule": over_seeds(genes=True)}
+    for name, patched in WITHOUT.items():
+        with patch.object(*patched):
+            found[name] = over_seeds()
+    found["with low-rank weights"] = over_seeds(error_weight=0.5)
+    return pd.DataFrame({name: (table - usual).agg(["mean", "sem"]).unstack() for name, table in found.items()}).T
 
 
 def support():

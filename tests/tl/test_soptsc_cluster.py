@@ -58,6 +58,13 @@ def test_close_subtypes_of_distant_families_are_parted():
     assert adjusted_rand_score(adata.obs["truth"], adata.obs["soptsc"]) > 0.98
 
 
+def test_a_gap_parts_alike_groups_in_a_plane():
+    adata = blobs([100] * 36, width=2, apart=0)
+    adata.X += 20 * np.column_stack(np.divmod(adata.obs["truth"], 6))
+    sl.tl.soptsc_cluster(adata)
+    assert adjusted_rand_score(adata.obs["truth"], adata.obs["soptsc"]) > 0.98
+
+
 def test_one_far_cell_changes_no_cluster():
     adata = blobs([200, 100, 50])
     adata.X[0] = 1e7

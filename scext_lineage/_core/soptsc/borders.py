@@ -19,8 +19,6 @@ RIDGE = 0.05
 """Share of the mean variance that is added in every direction, for groups with fewer cells than axes."""
 MOST_SAMPLED = 5000
 """Enough cells to know the shared covariance of 50 axes to a tenth."""
-OPENING = 0.02
-"""The vote that a cell gives its own group, which keeps it possible where no neighbour is in it."""
 BLOCK_CELLS = 16_384
 
 
@@ -94,7 +92,7 @@ def _choose(
             strangers += groups[indices[entry]] != groups[cell]
         if not strangers:
             continue
-        met[0], votes[groups[cell]], n_met = groups[cell], OPENING, 1
+        n_met = 0
         for entry in range(indptr[cell], indptr[cell + 1]):
             group = np.uint32(groups[indices[entry]])
             met[n_met] = group

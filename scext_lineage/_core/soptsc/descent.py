@@ -8,7 +8,7 @@ import numpy as np
 from scext_lineage._core.compiled import summing_kernel
 from scext_lineage._core.geometry.groups import members
 from scext_lineage._core.parallel import in_threads, slices
-from scext_lineage._core.soptsc.borders import BLOCK_CELLS, OPENING, group_sums
+from scext_lineage._core.soptsc.borders import BLOCK_CELLS, group_sums
 from scext_lineage._core.soptsc.pieces import Links
 from scext_lineage._core.soptsc.splits import totals
 
@@ -35,7 +35,7 @@ def descended(features: np.ndarray, graph: Links, sides: np.ndarray, leaves: np.
     tree = sides, parents, _spans(sides)
 
     def choose(rows: slice) -> None:
-        _descend(rows.start, rows.stop, *graph, features, slopes, intercepts, *tree, OPENING, MOST_LEAN, leaves, chosen)
+        _descend(rows.start, rows.stop, *graph, features, slopes, intercepts, *tree, MOST_LEAN, leaves, chosen)
 
     for _ in range(STEPS):
         sizes, means = (part[sides] for part in _nodes(features, sides, leaves))
@@ -104,7 +104,6 @@ def _descend(
     sides: np.ndarray,
     parents: np.ndarray,
     spans: np.ndarray,
-    opening: float,
     most_lean: float,
     leaves: np.ndarray,
     chosen: np.ndarray,
@@ -116,9 +115,9 @@ def _descend(
         for entry in range(indptr[cell], indptr[cell + 1]):
             own += weights[entry] * np.float32(leaves[indices[entry]] == leaves[cell])
             every += weights[entry]
-        if own + opening > (every - own) * np.exp(most_lean):  # no lean could move it
+        if own >= (every - own) * np.exp(most_lean):  # no lean could move it
             continue
-        met[0], votes[leaves[cell]], n_met = leaves[cell], opening, 1
+        n_met = 0
         for entry in range(indptr[cell], indptr[cell + 1]):
             leaf = np.uint32(leaves[indices[entry]])
             met[n_met] = leaf

@@ -45,7 +45,7 @@ def test_a_step_of_settling_follows_the_dense_formula(cloud, monkeypatch):
     (points, graph), start = cloud, np.arange(600) % 3
     monkeypatch.setattr(borders, "STEPS", 1)
     _, slopes, intercepts = borders.discriminants(points, start)
-    votes = graph @ np.eye(3)[start] + borders.OPENING * np.eye(3)[start]
+    votes = graph @ np.eye(3)[start]
     expected = (points @ slopes.T + intercepts + np.log(votes + 1e-300)).argmax(axis=1)
     np.testing.assert_array_equal(borders.settled(points, Links.of(graph), start), expected)
 
@@ -53,7 +53,7 @@ def test_a_step_of_settling_follows_the_dense_formula(cloud, monkeypatch):
 def test_a_step_of_descent_follows_the_dense_formula(cloud, monkeypatch):
     (points, graph), sides = cloud, np.array([[3, 0], [1, 2], [5, 4]])
     start = np.digitize(points[:, 0] + np.random.default_rng(0).normal(0, 0.5, 600), [-1, 0, 1])
-    below, votes = [[0], [1], [2], [3], [3, 0], [1, 2]], graph @ np.eye(4)[start] + borders.OPENING * np.eye(4)[start]
+    below, votes = [[0], [1], [2], [3], [3, 0], [1, 2]], graph @ np.eye(4)[start]
     expected = np.full(600, 6)
     for node in (6, 5, 4):
         first, second = (points[np.isin(start, below[side])] for side in sides[node - 4])
