@@ -40,7 +40,7 @@ def untransformed(adata: AnnData, source: Expression, values: np.ndarray) -> np.
         return values
     if source.is_arcsinh:
         return np.maximum(np.sinh(values), LEAST_INTENSITY if source.sample.min() < 0 else 0)
-    return np.expm1(values * np.log(adata.uns.get("log1p", {}).get("base") or np.e))
+    return np.expm1(values * float(np.log(adata.uns.get("log1p", {}).get("base") or np.e)))
 
 
 def untransformed_block(adata: AnnData, source: Expression, block: Any) -> sparse.csr_array:

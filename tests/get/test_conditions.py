@@ -131,7 +131,8 @@ def test_a_group_has_no_curve_where_it_has_no_cells(tree):
 def test_interferon_raises_its_targets_in_paired_donors(real_data):
     adata = real_data("kang_ifnb")
     adata = adata[adata.obs["label"].isin(["CD14 Mono", "CD16 Mono", "DC"])].copy()
-    sc.pp.pca(adata, 20, mask_var=np.asarray(adata.X.mean(axis=0)).ravel() > 0.2)
+    adata.var["highly_variable"] = np.asarray(adata.X.mean(axis=0)).ravel() > 0.2
+    sc.pp.pca(adata, 20)
     points = pd.DataFrame(adata.obsm["X_pca"], adata.obs_names)
     adata.obsm["centred"] = (
         points - points.groupby(adata.obs["condition"], observed=True).transform("mean")

@@ -16,7 +16,6 @@ MOST_TASK_ROWS = 8192
 VECTOR = 32
 """Loops of a multiple of this length run wholly as vector instructions."""
 MOST_LANES = 256
-LARGEST = np.finfo(np.float32).max
 
 
 class Neighbors(NamedTuple):
@@ -98,40 +97,43 @@ def _keep_smallest(
 ) -> None:
     """Insert into sorted rows.
 
-    Columns are dealt to lanes, whose running minima come from vector instructions. A lane is then searched backwards,
-    for as long as its minimum shows that there is more to find.
+    Vector instructions flag the values within a row's bound, and the flags are then read eight at a time. For a first
+    bound, columns are dealt to lanes: the k-th least of the lanes' minima is at least the k-th least value.
     """
-    last, width = indices.shape[1] - 1, np.uint64(products.shape[1])
+    last, width, eight = indices.shape[1] - 1, np.uint64(products.shape[1]), np.uint64(8)
     n_lanes = np.uint64(min((2 * last // VECTOR + 1) * VECTOR, MOST_LANES, products.shape[1]))
-    least, small = np.empty(n_lanes + width, np.float32), np.empty(n_lanes, np.uint64)
+    least, words = np.empty(n_lanes + width, np.float32), np.zeros(products.shape[1] // 8 + 1, np.uint64)
+    flags, flagged, small = words.view(np.uint8), np.empty(len(words), np.uint64), np.empty(width + eight, np.uint64)
     for lane in range(n_lanes):
         least[lane] = np.inf
     for i in range(len(rows)):
         line, own, row = products[i], query_norms[i], np.uint64(rows[i])
-        for at in range(width):
-            value = norms[at] + line[at] + own
-            least[n_lanes + at] = value if value < least[at] else least[at]
         bound = values[row, last]
-        if bound == np.inf:  # the k-th least of the lanes' minima is at least the k-th least value
+        if bound == np.inf:
+            for at in range(width):
+                value = norms[at] + line[at] + own
+                least[n_lanes + at] = value if value < least[at] else least[at]
             for lane in range(n_lanes):
                 value, rank = least[width + lane], np.int32(0)
                 for other in range(n_lanes):
                     rank = np.int32(rank + (least[width + other] <= value))
                 bound = value if (rank > last) & (value < bound) else bound
-            bound = min(bound, LARGEST)
-        count = np.uint64(0)
-        for lane in range(n_lanes):
-            small[count] = width + lane
-            count += np.uint64(least[width + lane] <= bound)
+        for at in range(width):
+            flags[at] = norms[at] + line[at] + own <= bound
+        n_flagged, count = np.uint64(0), np.uint64(0)
+        for word in range(np.uint64(len(words))):
+            flagged[n_flagged] = eight * word
+            n_flagged += np.uint64(words[word] != 0)
+        for number in range(n_flagged):
+            for offset in range(eight):
+                small[count] = flagged[number] + offset
+                count += np.uint64(flags[flagged[number] + offset])
         for number in range(count):
-            at = small[number]
-            while least[at] <= bound:
-                at -= n_lanes
-                value = norms[at] + line[at] + own
-                if value <= bound and value < values[row, last]:
-                    slot = last
-                    while slot > 0 and values[row, np.uint64(slot - 1)] > value:
-                        here, before = np.uint64(slot), np.uint64(slot - 1)
-                        values[row, here], indices[row, here] = values[row, before], indices[row, before]
-                        slot -= 1
-                    values[row, slot], indices[row, slot] = value, names[at]
+            value = norms[small[number]] + line[small[number]] + own
+            if value < values[row, last]:
+                slot = last
+                while slot > 0 and values[row, np.uint64(slot - 1)] > value:
+                    here, before = np.uint64(slot), np.uint64(slot - 1)
+                    values[row, here], indices[row, here] = values[row, before], indices[row, before]
+                    slot -= 1
+                values[row, slot], indices[row, slot] = value, names[small[number]]
