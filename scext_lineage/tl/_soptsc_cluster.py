@@ -18,10 +18,8 @@ from scext_lineage._anndata.normalised import holds_raw_counts, normalised_count
 from scext_lineage._anndata.representation import Representation, representation
 from scext_lineage._anndata.running import RandomState, running, seed_from, whole_number
 from scext_lineage._core.geometry.copies import find_copies
-from scext_lineage._core.parallel import stream
 from scext_lineage._core.soptsc import consensus, paper
-from scext_lineage._core.soptsc.clustering import clustered
-from scext_lineage._core.soptsc.features import weighted_features
+from scext_lineage._core.soptsc.clustering import clustered, features_of
 from scext_lineage._core.soptsc.hierarchy import Hierarchy, by_size, deepened
 from scext_lineage._core.soptsc.membership import memberships, two_largest
 from scext_lineage._core.soptsc.similarity import CellGraph, default_neighbors
@@ -231,12 +229,11 @@ def _by_hierarchy(
     if n_clusters is not None and n_clusters > len(copies.firsts):
         raise ValueError(f"`n_clusters={n_clusters}`, but only {len(copies.firsts)} cells differ. Ask for fewer.")
     points = points[copies.firsts] if copies.exist else points
-    features = weighted_features(points, stream(settings["seed"], 0))
     if n_clusters is not None and (earlier := _reusable(adata, key, inputs, kept)):
-        hierarchy, graph, spectra = earlier
+        (hierarchy, graph, spectra), features = earlier, features_of(points, settings["seed"])
         hierarchy = hierarchy._replace(leaves=hierarchy.leaves[copies.firsts])
     else:
-        hierarchy, graph = clustered(points, features, copies, counts, **settings)
+        hierarchy, graph, features = clustered(points, copies, counts, **settings)
         small_groups = hierarchy.cut(SPECTRUM_GROUPS)[copies.kinds]
         spectra = _spectra(consensus.group_bounds(graph.similarity, small_groups))
     n_clusters = n_clusters or hierarchy.n_supported
