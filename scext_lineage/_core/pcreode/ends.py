@@ -17,7 +17,7 @@ LEAST_LENGTH, USUAL_NOISE, NOISE_POWER = 0.77, 0.15, 0.4
 """In spreads of the data, an end needs this length of its own at the noise of real data, and less where it is lower."""
 LEAST_NOISE = 0.02
 """In one or two dimensions, neighbours are so near that averaging them shows hardly any of the noise."""
-CLEAR_WIDTHS = 5
+CLEAR_WIDTHS = 4.5
 """A branch of this many widths is an end however small beside the whole. With few cells, gaps ask for more."""
 LATENESS_POWER = 0.7
 """A state that lies beside the root is more often a phase of the cycle, a batch or a doublet than a fate."""
