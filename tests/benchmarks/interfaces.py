@@ -19,7 +19,9 @@ from scipy import sparse
 
 import scext_lineage as sl
 
+DESIGN = {"sample": "sample", "condition": "condition"}
 PLOT_ARGUMENTS = {
+    "fates": {"key": "pcreode"},
     "signaling_embedding": {"basis": "umap", "pathway": "P0", "side": "sent"},
     "gene_trends": {"genes": ["Wnt4"], "key": "pcreode"},
     "gene_modules": {"key": "pcreode"},
@@ -54,7 +56,9 @@ def rendered(plot, adata, **options):
 
 def calls(adata, folder):
     pairs = adata.uns["pairs"].assign(pathway=[f"P{number % 4}" for number in range(100)])
-    yield "tl.pcreode", lambda: sl.tl.pcreode(adata, name_by="label")
+    pairs["up"] = [";".join(adata.var_names[start : start + 10]) for start in range(100)]
+    yield "tl.pcreode", lambda: sl.tl.pcreode(adata, root=("label", adata.obs["label"].cat.categories[0]))
+    yield "tl.prune", lambda: sl.tl.prune(adata, "branch4", key="pcreode", key_added="pruned")
     yield "tl.soptsc_cluster", lambda: (adata.uns.pop("soptsc", None), sl.tl.soptsc_cluster(adata))
     yield "tl.soptsc_lineage", lambda: sl.tl.soptsc_lineage(adata)
     yield "tl.soptsc_signaling", lambda: sl.tl.soptsc_signaling(adata, pairs)
@@ -62,22 +66,25 @@ def calls(adata, folder):
     yield "tl.lineage_to_paga", lambda: sl.tl.lineage_to_paga(adata)
     yield "pp.neighborhood_variance", lambda: sl.pp.neighborhood_variance(adata)
     yield "pp.arcsinh", lambda: sl.pp.arcsinh(ad.AnnData(adata.X.copy()))
-    design, graph = {"sample": "sample", "condition": "condition"}, sl.get.tree(adata)
+    graph, activity = sl.get.tree(adata), DESIGN | {"groupby": "label", "pathways": pairs}
     arguments = dict.fromkeys(
-        ("branch_occupancy", "occupancy_test", "condition_genes", "shift_test"), design | {"key": "pcreode"}
+        ("branch_occupancy", "occupancy_test", "condition_genes", "shift_test"), DESIGN | {"key": "pcreode"}
     ) | {
         "gene_trends": PLOT_ARGUMENTS["gene_trends"],
         **{name: {"key": "pcreode"} for name in ("path_genes", "fate_genes", "gene_modules")},
         "fork_genes": {"arms": ["branch7", "branch8"], "key": "pcreode"},
-        "signaling_comparison": design,
+        "signaling_comparison": DESIGN,
+        "ligand_activity": activity,
+        "clusters": {"n_clusters": 3},
         "signaling_matrix": {"pathway": "P0", "senders": adata.obs_names[:100], "receivers": adata.obs_names[:1000]},
     }
     for name in set(sl.get.__all__) - {"tree_score"}:
         yield f"get.{name}", lambda name=name: getattr(sl.get, name)(adata, **arguments.get(name, {}))
     yield "get.tree_score", lambda: sl.get.tree_score(graph, graph)
     adata.obsm["X_umap"] = adata.obsm["X_pca"][:, :2].copy()
+    plots = PLOT_ARGUMENTS | {"ligand_activity": activity, "signaling_comparison": DESIGN | {"max_qvalue": None}}
     for name in sl.pl.__all__:
-        yield f"pl.{name}", lambda name=name: rendered(getattr(sl.pl, name), adata, **PLOT_ARGUMENTS.get(name, {}))
+        yield f"pl.{name}", lambda name=name: rendered(getattr(sl.pl, name), adata, **plots.get(name, {}))
     yield "pl.topology, a gene over UMAP", lambda: rendered(sl.pl.topology, adata, color="Wnt4", basis="umap")
     yield "pl.chord of cells", lambda: rendered(sl.pl.chord, adata, pathway="P0", between="cells")
     yield "sc.pl.umap, groups", lambda: rendered(sc.pl.umap, adata, color="label")
