@@ -4,9 +4,10 @@ import numpy as np
 from scipy import sparse
 
 
-def indicator(groups: np.ndarray) -> sparse.csr_array:
-    """Return a matrix of points by groups, with a 1 in each row."""
-    return sparse.csr_array((np.ones(len(groups), np.float32), groups, np.arange(len(groups) + 1, dtype=np.int32)))
+def indicator(groups: np.ndarray, n_groups: int | None = None) -> sparse.csr_array:
+    """Return a matrix of points by groups, with a 1 in each row. Give `n_groups` if the last ones may be empty."""
+    ones, starts = np.ones(len(groups), np.float32), np.arange(len(groups) + 1, dtype=np.int32)
+    return sparse.csr_array((ones, groups, starts), None if n_groups is None else (len(groups), n_groups))
 
 
 def group_means(points: np.ndarray, groups: np.ndarray) -> np.ndarray:

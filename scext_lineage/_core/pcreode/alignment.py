@@ -35,8 +35,7 @@ def evenly_spaced(tree: Tree, step: float) -> Tree:
 def relaxed(tree: Tree, cells: np.ndarray) -> Tree:
     """Move the inner nodes towards the means of their cells, as far as keeps the branches smooth."""
     size, node_of = len(tree.parent), tree.project(cells).node
-    counts, sums = np.bincount(node_of, minlength=size), np.zeros(tree.positions.shape)
-    sums[: node_of.max() + 1] = indicator(node_of).T @ cells
+    counts, sums = np.bincount(node_of, minlength=size), indicator(node_of, size).T @ cells
     free = (tree.degree > 1) & (tree.parent >= 0)
     # Two cells pull half as hard as a crowd, so that a rare branch counts nearly as much as a common one.
     pull = np.where(free, counts / (counts + 2) + 1e-3, 1e6)

@@ -47,8 +47,7 @@ def _bridges(tree: Tree, below: np.ndarray, graph: sparse.csr_array, node_of: np
     for _ in range(SETTLING_ROUNDS):
         side = np.sign(graph @ side + side / 2)
     crossing = (graph.sum() - (side * (graph @ side)).sum(axis=0)) / 4
-    counts, votes = np.bincount(node_of, minlength=len(nodes)), np.zeros(below.shape, np.float32)
-    votes[: node_of.max() + 1] = indicator(node_of).T @ side
+    counts, votes = np.bincount(node_of, minlength=len(nodes)), indicator(node_of, len(nodes)).T @ side
     stay_apart = (votes[nodes, nodes] >= 0) & (votes[tree.parent, nodes] <= 0) & (np.ptp(side, axis=0) > 0)
     largest = np.minimum((below * counts).max(axis=1), (below.T * counts)[tree.parent].max(axis=1))
     bridge, lengths = stay_apart & (crossing <= BRIDGE_LINKS_PER_CELL * largest), tree.lengths()
